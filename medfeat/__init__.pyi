@@ -1,0 +1,10 @@
+from .data.bag import Bag as Bag
+from .data.parameters import parameter as parameter
+from .data.training import State as State
+from .data.training import Training as Training
+from .data.video import Video as Video
+from .data.volume import Volume as Volume
+from .errors import InputError as InputError
+from .readers.masks import read_mask as read_mask
+from .registry.hooks import hookimpl as hookimpl
+from .study.reading import read as read

@@ -1,0 +1,1 @@
+"""The types that components and the engine exchange."""

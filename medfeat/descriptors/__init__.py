@@ -1,0 +1,1 @@
+"""Descriptors turn each window of a bag into a vector."""

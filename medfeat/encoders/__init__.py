@@ -1,0 +1,1 @@
+"""Encoders pool the windows of a bag into one vector."""

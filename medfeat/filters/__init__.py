@@ -1,0 +1,1 @@
+"""Filters add channels to a bag."""

@@ -1,0 +1,1 @@
+"""Pipelines, and the engine that runs them."""

@@ -1,0 +1,1 @@
+"""Readers turn a file or folder into a Video or a Volume."""

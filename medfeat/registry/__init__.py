@@ -1,0 +1,1 @@
+"""Finds components by kind and name, importing each only when it is used."""

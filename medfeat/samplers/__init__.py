@@ -1,0 +1,1 @@
+"""Samplers cut an image into bags of windows."""

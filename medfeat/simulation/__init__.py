@@ -1,0 +1,1 @@
+"""Simulated studies, written as real files, for the demo, tests and benchmarks."""

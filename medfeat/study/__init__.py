@@ -1,0 +1,1 @@
+"""A study: its cases, their tables and their files."""

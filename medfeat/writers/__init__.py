@@ -1,0 +1,1 @@
+"""Files that medfeat writes for its users."""
