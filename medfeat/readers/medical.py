@@ -1,0 +1,71 @@
+"""Readers for DICOM, NIfTI and NRRD. They judge an input without importing those libraries."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from medfeat.data.source import Source
+from medfeat.data.volume import Volume
+
+
+@dataclass(frozen=True)
+class NiftiReader:
+    """A NIfTI volume (.nii, .nii.gz, or a .hdr and .img pair)."""
+
+    def claims(self, source: Source) -> bool:
+        if source.path.name.lower().endswith((".img", ".img.gz")):
+            return any(file.is_file() for file in _pair(source.path)[:1])
+        head = source.head
+        if head.startswith(b"\x1f\x8b"):
+            try:
+                head = zlib.decompressobj(wbits=31).decompress(head, 352)
+            except zlib.error:
+                return False
+        sizes = {int.from_bytes(head[:4], order) for order in ("little", "big")}
+        return (348 in sizes and head[128:132] != b"DICM") or head[4:8] in (b"n+2\0", b"ni2\0")
+
+    def read(self, source: Source) -> Volume:
+        from medfeat.readers.nifti import read_nifti
+        from medfeat.readers.voxels import as_scan
+
+        return as_scan(read_nifti(source.path), source.path)
+
+    def files(self, source: Source) -> list[Path]:
+        return _pair(source.path) or [source.path]
+
+
+@dataclass(frozen=True)
+class NrrdReader:
+    """A NRRD volume (.nrrd, or .nhdr with its data file)."""
+
+    def claims(self, source: Source) -> bool:
+        return source.head.startswith(b"NRRD000")
+
+    def read(self, source: Source) -> Volume:
+        from medfeat.readers.nrrd import read_nrrd
+        from medfeat.readers.voxels import as_scan
+
+        return as_scan(read_nrrd(source.path), source.path)
+
+    def files(self, source: Source) -> list[Path]:
+        from medfeat.readers.nrrd import nrrd_files
+
+        return nrrd_files(source.path)
+
+
+def _pair(path: Path) -> list[Path]:
+    """The header and image of a two-file NIfTI volume; nothing for any other name."""
+    for ending in (".hdr", ".img", ".hdr.gz", ".img.gz", ".HDR", ".IMG"):
+        if path.name.endswith(ending):
+            stem, kinds = path.name.removesuffix(ending), (".hdr", ".img")
+            cased = [kind.upper() if ending.isupper() else kind for kind in kinds]
+            return [path.with_name(stem + kind + ending[4:]) for kind in cased]
+    return []
+
+
+@dataclass(frozen=True)
+class DicomReader:
+    """DICOM: a CT series in a folder, a zip, a disc or one file; also video and stills."""
+
+    def claims(self, source: Source) -> bool:
+        return False
