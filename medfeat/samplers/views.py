@@ -1,0 +1,103 @@
+"""The sampler for scans: a stack of views around each candidate or lesion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.parameters import parameter
+from medfeat.data.points import misplaced
+from medfeat.data.training import State
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.errors import InputError
+
+MOST_OFFSETS = 33
+
+
+@dataclass(frozen=True)
+class Views:
+    """Axial, coronal and sagittal views around each candidate or lesion of a CT scan."""
+
+    citation: ClassVar[str] = "Seff et al. (2015)"
+
+    at: Literal["candidates", "lesions"] = parameter(
+        "candidates",
+        "'candidates' detects lesions among given or generated candidates; "
+        "'lesions' describes or classifies known lesions.",
+    )
+    window: tuple[float, float] = parameter(
+        (-100.0, 200.0), "The Hounsfield units that become 0 and 1. For lung use [-1000, 400]."
+    )
+    size: int = parameter(45, "Pixels along each side of a view.", ge=9, le=257)
+    spacing: float = parameter(1.0, "Millimetres between a view's pixels.", ge=0.1, le=10)
+    offsets: tuple[float, ...] = parameter(
+        (-4.0, -3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0),
+        "Millimetres from the point to each view of one orientation.",
+        min_length=1,
+        max_length=MOST_OFFSETS,
+    )
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite(self.window).all() and self.window[0] < self.window[1]):
+            raise InputError(
+                f"The window {list(self.window)} is not a range. Give the lower Hounsfield value "
+                "and then the higher, as in [-100, 200], rather than a level and a width."
+            )
+        if not (np.abs(self.offsets) <= 100).all():
+            raise InputError("The offsets of the views must lie between -100 and 100 mm.")
+
+    def learns(self, has_points: bool) -> bool:
+        """Whether `fit` is needed: only to generate candidates where none are given."""
+        return self.at == "candidates" and not has_points
+
+    def sample(
+        self, image: Video | Volume, sampling: Sampling, state: State | None = None
+    ) -> Iterator[Bag]:
+        volume = _scan(image)
+        if sampling.points is None:
+            points = self._propose(volume, sampling, state)
+        elif problem := misplaced(volume, sampling.points):
+            raise InputError(problem)
+        else:
+            points = np.array(sampling.points, float).reshape(-1, 3)
+        return self._bags(volume, points)
+
+    def _propose(self, volume: Volume, sampling: Sampling, state: State | None) -> np.ndarray:
+        raise InputError("There are no points to take views at. Give them with --candidates.")
+
+    def _bags(self, volume: Volume, points: np.ndarray) -> Iterator[Bag]:
+        from medfeat.samplers.resampling import cut_planes, view_geometry
+
+        shape = (self.size, self.size)
+        for unit, point in enumerate(points):
+            geometry = view_geometry(point, self.size, self.spacing, self.offsets)
+            planes = cut_planes(volume, geometry, shape, self.window)
+            windows = np.zeros((len(planes), 3), np.int32)
+            windows[:, 0] = np.arange(len(planes))
+            yield Bag(planes[:, None], windows, shape, unit=unit, position=point, geometry=geometry)
+
+
+def _scan(image: Video | Volume) -> Volume:
+    if not isinstance(image, Volume):
+        raise InputError(
+            "The sampler 'views' needs a CT scan, and this is a video or picture. "
+            "Use a pipeline with the sampler 'patches'."
+        )
+    if image.modality not in (None, "", "CT"):
+        raise InputError(
+            f"The sampler 'views' needs CT in Hounsfield units, and this scan is {image.modality}. "
+            "Choose the CT series."
+        )
+    if image.array.ndim != 3 or not image.array.size or image.array.dtype.kind not in "biuf":
+        raise InputError(
+            f"A scan is a three-dimensional array of real numbers, not {image.array.dtype} of "
+            f"shape {image.array.shape}."
+        )
+    if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
+        raise InputError(
+            "The scan's affine gives its voxels no size or no position. Export the scan again."
+        )
+    return image
