@@ -1,0 +1,123 @@
+"""Simulated scans and masks written as DICOM."""
+
+from pathlib import Path
+from typing import Any
+
+import highdicom
+import numpy as np
+import xxhash
+from pydicom import Dataset, FileMetaDataset
+from pydicom.sr.coding import Code
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+from pydicom.valuerep import format_number_as_ds
+
+from medfeat.data.volume import Volume
+
+_DATE, _TIME = "20200101", "120000"
+_INTERCEPT = -1024
+_ANATOMICAL_STRUCTURE = Code("91723000", "SCT", "Anatomical Structure")
+_LYMPH_NODE = Code("59441001", "SCT", "Lymph node")
+
+
+def write_series(folder: Path, scan: Volume, patient: str) -> list[Dataset]:
+    """Write one CT image for each index of the last axis; the first two are column and row.
+
+    The identifiers derive from the content, so the same scan is always written the same way.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    slices = np.ascontiguousarray(scan.array.T.clip(_INTERCEPT) - _INTERCEPT, "<u2")
+    content = [patient, xxhash.xxh3_128_hexdigest(slices.data), str(scan.affine.tolist())]
+    study, series, frame = (
+        generate_uid(entropy_srcs=[*content, role]) for role in ("study", "series", "frame")
+    )
+    common: dict[Any, Any] = {
+        "SOPClassUID": CTImageStorage,
+        "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
+        "Modality": "CT",
+        "Manufacturer": "medfeat",
+        "PatientName": f"Simulated^{patient}",
+        "PatientID": patient,
+        "PatientBirthDate": "",
+        "PatientSex": "",
+        "PatientPosition": "HFS",
+        "BodyPartExamined": "ABDOMEN",
+        "StudyInstanceUID": study,
+        "StudyDate": _DATE,
+        "StudyTime": _TIME,
+        "StudyID": "1",
+        "AccessionNumber": "",
+        "ReferringPhysicianName": "",
+        "SeriesInstanceUID": series,
+        "SeriesNumber": 1,
+        "SeriesDescription": "Simulated abdomen",
+        "FrameOfReferenceUID": frame,
+        "PositionReferenceIndicator": "",
+        "AcquisitionNumber": 1,
+        "KVP": "",
+        "ImageOrientationPatient": _decimals((scan.affine[:3, :2] / scan.spacing[:2]).T),
+        "PixelSpacing": _decimals(scan.spacing[1::-1]),
+        "SliceThickness": _decimals(scan.spacing[2])[0],
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": "MONOCHROME2",
+        "Rows": slices.shape[1],
+        "Columns": slices.shape[2],
+        "BitsAllocated": 16,
+        "BitsStored": 16,
+        "HighBit": 15,
+        "PixelRepresentation": 0,
+        "RescaleIntercept": _INTERCEPT,
+        "RescaleSlope": 1,
+        "RescaleType": "HU",
+        "WindowCenter": 50,
+        "WindowWidth": 300,
+    }
+    images = []
+    for index, pixels in enumerate(slices):
+        image = Dataset()
+        image.update(common)
+        image.SOPInstanceUID = generate_uid(entropy_srcs=[series, str(index)])
+        image.InstanceNumber = index + 1
+        image.ImagePositionPatient = _decimals(scan.index_to_lps(np.array([0, 0, index])))
+        image.add_new("PixelData", "OW", pixels.tobytes())
+        image.file_meta = FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        image.save_as(folder / f"{index + 1:04}.dcm", enforce_file_format=True)
+        images.append(image)
+    return images
+
+
+def write_segmentation(path: Path, mask: Volume, images: list[Dataset]) -> None:
+    """Write a binary SEG of the lymph nodes 1, 2, ... of a mask on the grid of `images`."""
+    labels = np.ascontiguousarray(mask.array.T)
+    content = [images[0].SeriesInstanceUID, xxhash.xxh3_128_hexdigest(labels.data)]
+    segments = [
+        highdicom.seg.SegmentDescription(
+            segment_number=label,
+            segment_label=mask.segments.get(label, f"Node {label}"),
+            segmented_property_category=_ANATOMICAL_STRUCTURE,
+            segmented_property_type=_LYMPH_NODE,
+            algorithm_type="MANUAL",
+        )
+        for label in range(1, int(labels.max()) + 1)
+    ]
+    segmentation = highdicom.seg.Segmentation(
+        source_images=images,
+        pixel_array=labels,
+        segmentation_type="BINARY",
+        segment_descriptions=segments,
+        series_instance_uid=generate_uid(entropy_srcs=[*content, "series"]),
+        series_number=2,
+        sop_instance_uid=generate_uid(entropy_srcs=[*content, "instance"]),
+        instance_number=1,
+        manufacturer="medfeat",
+        manufacturer_model_name="simulation",
+        software_versions="1",
+        device_serial_number="0",
+        series_description="Simulated lymph nodes",
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    segmentation.save_as(path, enforce_file_format=True)
+
+
+def _decimals(values: np.ndarray) -> list[str]:
+    return [format_number_as_ds(value) for value in np.ravel(values).round(8).tolist()]
