@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from medfeat.errors import InputError
+
+MAX_PIXELS = 50_000_000
+"""The largest frame that is read."""
+
 
 class Frame(NamedTuple):
     pixels: np.ndarray
@@ -24,6 +29,8 @@ class Video(ABC):
         self.fps = fps
         self.bits = bits
         """White is 2**bits - 1."""
+        self.fills_range = bits <= 8
+        """Whether that white is sure. Cameras often put 12 bits into 16 without saying so."""
         self.still = still
         """One picture that the user chose, which no rule may set aside."""
         self.notes: list[str] = []
@@ -39,3 +46,11 @@ class Video(ABC):
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+
+def check_frame_size(rows: int, columns: int, name: str) -> None:
+    if rows * columns > MAX_PIXELS:
+        raise InputError(
+            f"{name} has {columns} x {rows} pixels, over the limit of {MAX_PIXELS:,} a frame. "
+            "Crop it or export it smaller."
+        )

@@ -1,0 +1,95 @@
+"""Picture files, still or animated, decoded by Pillow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from medfeat.data.pixels import luma, opaque
+from medfeat.data.video import MAX_PIXELS, Frame, Video, check_frame_size
+from medfeat.errors import InputError
+from medfeat.readers.signatures import picture_format
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+ORIENTATION_TAG = 274
+
+
+def open_picture(path: Path, head: bytes) -> Video:
+    """A picture file or a TIFF stack, whose first bytes are `head`."""
+    kind = picture_format(head)
+    if kind is None:
+        raise InputError(f"{path} is empty, damaged or no picture. Copy or export it again.")
+    if kind == "TIFF":
+        from medfeat.readers.tiff import TiffVideo
+
+        return TiffVideo(path)
+    return Picture(path, kind, deep=kind == "PNG" and head[24:25] == b"\x10")
+
+
+def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
+    """Apply the orientation tag of EXIF and TIFF."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+class Picture(Video):
+    def __init__(self, path: Path, kind: str, *, deep: bool) -> None:
+        self._path, self._kind, self._deep_png = path, kind, deep
+        with self._open() as image:
+            check_frame_size(image.height, image.width, str(path))
+            # A JPEG's further pictures are previews.
+            self._count = 1 if kind == "JPEG" else getattr(image, "n_frames", 1)
+            bits = 16 if deep or image.mode.startswith("I") else 8
+        super().__init__(bits=bits, still=self._count == 1)
+
+    def frames(self, *, grey: bool = False) -> Iterator[Frame]:
+        with self._open() as image:
+            seconds = 0.0
+            for number in range(self._count):
+                image.seek(number)
+                pixels = self._pixels(image, grey)
+                pixels = upright(pixels, image.getexif().get(ORIENTATION_TAG))
+                yield Frame(luma(pixels) if grey else pixels, None if self.still else seconds)
+                seconds += image.info.get("duration", 0) / 1000
+
+    def _pixels(self, image: "Image", grey: bool) -> np.ndarray:
+        image.load()  # Refuses a cut file.
+        if self._deep_png and self.still:  # Pillow would reduce its colours to 8 bits.
+            from imagecodecs import png_decode
+
+            return opaque(png_decode(self._path.read_bytes()))
+        if image.mode.startswith("I"):
+            return np.array(image).astype(np.uint16)
+        mode = "L" if grey or image.mode in ("1", "L", "LA") else "RGB"
+        if image.has_transparency_data:
+            mode = "LA" if image.mode in ("1", "L", "LA") else "RGBA"
+        pixels = opaque(np.array(image if image.mode == mode else image.convert(mode)))
+        return pixels * np.uint16(257) if self._deep_png else pixels
+
+    @contextmanager
+    def _open(self) -> Iterator["Image"]:
+        from PIL import Image
+
+        with self._path.open("rb") as file:
+            try:
+                yield Image.open(file, formats=[self._kind])
+            except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+                raise InputError(
+                    f"{self._path} is over the limit of {MAX_PIXELS:,} pixels a frame. "
+                    "Crop it or export it smaller."
+                ) from error
+            except InputError:
+                raise
+            except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+                raise InputError(
+                    f"{self._path} is incomplete or damaged. Copy or export it again."
+                ) from error

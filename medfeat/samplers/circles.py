@@ -1,0 +1,58 @@
+"""Finding the round field of an endomicroscope."""
+
+import numpy as np
+
+from medfeat.samplers.regions import fill_hull, hull, regions
+
+Circle = tuple[float, float, float]
+"""Centre row, centre column and radius."""
+
+TOLERANCE = 2
+FEWEST_VERTICES = 8
+
+
+def disc(shape: tuple[int, ...], circle: Circle) -> np.ndarray:
+    """The pixels whose centres lie within the radius."""
+    row, column, radius = circle
+    room = radius**2 - (np.arange(shape[0]) - row) ** 2
+    return (np.arange(shape[1]) - column) ** 2 <= room[:, None]
+
+
+def find_circle(picture: np.ndarray, background: float, top: float) -> Circle | None:
+    """The circle around the largest bright region, if that is a disc on a darker ground."""
+    if background > top / 2:
+        return None
+    lit = picture > int(background + 0.05 * (top - background))
+    if not lit.any():
+        return None
+    labels = regions(lit)
+    left, right = hull(labels == np.bincount(labels[lit]).argmax())
+    vertices = np.concatenate([left, right[~(right[:, None] == left).all(axis=2).any(axis=1)]])
+    on_edge = ((vertices == 0) | (vertices == np.subtract(picture.shape, 1))).any(axis=1)
+    circle = _fit(vertices[~on_edge].astype(float))
+    if circle is None:
+        return None
+    # The arc of an ultrasound fan fits a circle too, and so does a photograph's dim rim.
+    inside, filled = disc(picture.shape, circle), fill_hull(picture.shape, left, right)
+    if np.count_nonzero(inside & filled) < 0.95 * np.count_nonzero(inside | filled):
+        return None
+    row, column, radius = circle
+    rim = picture[inside & ~disc(picture.shape, (row, column, 0.95 * radius))]
+    is_sharp = np.count_nonzero(rim > background + 0.1 * (top - background)) > rim.size / 4
+    is_alone = np.count_nonzero(lit & ~inside) < np.count_nonzero(~inside) / 3
+    is_centred = 0 <= row < picture.shape[0] and 0 <= column < picture.shape[1]
+    return circle if is_sharp and is_alone and is_centred else None
+
+
+def _fit(points: np.ndarray) -> Circle | None:
+    """Least squares (Kasa 1976), dropping the worst point until all are near the circle."""
+    fewest = max(FEWEST_VERTICES, len(points) / 2)
+    while len(points) >= fewest:
+        terms = np.column_stack([2 * points, np.ones(len(points))])
+        row, column, rest = np.linalg.lstsq(terms, (points**2).sum(axis=1))[0].tolist()
+        radius = max(rest + row**2 + column**2, 0) ** 0.5
+        misses = abs(np.hypot(points[:, 0] - row, points[:, 1] - column) - radius)
+        if misses.max() <= TOLERANCE:
+            return row, column, radius
+        points = np.delete(points, misses.argmax(), axis=0)
+    return None

@@ -1,0 +1,154 @@
+"""From a recording to one bag per frame: field, frame quality, thinning, scaling and grid."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.pixels import luma
+from medfeat.data.source import Source
+from medfeat.data.video import Video
+from medfeat.errors import InputError
+from medfeat.readers.pictures import open_picture
+from medfeat.samplers.circles import disc
+from medfeat.samplers.field import FIELD_FRAMES, Field, find_field
+from medfeat.samplers.frame_quality import Shot, shows_something, usable, white_level
+from medfeat.samplers.grid import patch_grid, whole_window
+from medfeat.samplers.patches import Patches
+from medfeat.samplers.scaling import stretch, to_8_bits
+
+OPEN_ENDED = 10**9
+
+
+def frame_bags(video: Video, settings: Patches, sampling: Sampling) -> Iterator[Bag]:
+    opening = Opening(video)
+    shots = _shots(video, settings.colour, sampling)
+    held = opening.watch(shots)
+    if opening.high is None:
+        return
+    if held is None:
+        shots = _shots(video, settings.colour, sampling)
+    else:
+        shots = chain((held.popleft() for _ in range(len(held))), shots)
+    white = white_level(video, opening.high)
+    field = _field(settings, opening.high, opening.low, white)
+    if settings.size == "whole":
+        windows, size = whole_window(field)
+    else:
+        windows, size = patch_grid(field, settings.size, settings.overlap), (settings.size,) * 2
+    _remark(sampling, field.note)
+    if not settings.scale and white < 2**video.bits // 8:
+        _remark(sampling, "The values fill under an eighth of their range; unscaled, they are dim.")
+    if settings.set_aside and not video.still:
+        shots = usable(shots, field.mask, white, sampling.set_aside)
+    visible = None if field.mask.all() else field.mask
+    channels = ("red", "green", "blue") if settings.colour else ("intensity",)
+    for kept, shot in enumerate(shots):
+        if kept % settings.every:
+            sampling.set_aside["thinned"] += 1
+            continue
+        if settings.scale:
+            planes = stretch(shot.pixels, field.mask)
+        else:
+            planes = to_8_bits(shot.pixels, field.mask, video.bits)
+        if len(planes) < len(channels):
+            planes = planes.repeat(len(channels), axis=0)
+        yield Bag(
+            planes[None], windows, size, channels, shot.number, shot.seconds, visible, field.circle
+        )
+
+
+class Opening:
+    """The brightest and darkest value of each pixel, over the first frames that show something."""
+
+    def __init__(self, video: Video) -> None:
+        self._video = video
+        self.high: np.ndarray | None = None
+        self.low = np.empty(0)
+
+    def watch(self, shots: Iterator[Shot]) -> deque[Shot] | None:
+        """The frames consumed, or None if they were too many to hold and must be read again."""
+        held: deque[Shot] | None = deque()
+        shown = 0
+        for shot in shots:
+            if held is not None and len(held) < FIELD_FRAMES:
+                held.append(shot)
+            else:
+                held = None
+            shows = self._video.still or shows_something(shot.grey, self._video)
+            if self.high is None or (shows and not shown):
+                self.high, self.low = shot.grey.copy(), shot.grey.copy()
+            elif shows or not shown:  # Empty frames count only while there is nothing better.
+                np.maximum(self.high, shot.grey, out=self.high)
+                np.minimum(self.low, shot.grey, out=self.low)
+            shown += shows
+            if shown == FIELD_FRAMES:
+                break
+        return held
+
+
+def _shots(video: Video, colour: bool, sampling: Sampling) -> Iterator[Shot]:
+    wanted, count, layout = sampling.frames, 0, None
+    for count, (pixels, seconds) in enumerate(video.frames(grey=not colour), start=1):
+        if wanted is None or count - 1 in wanted:
+            layout = layout or (pixels.shape[:2], pixels.dtype)
+            _check_frame(pixels, layout, count - 1)
+            pixels = np.ascontiguousarray(pixels)
+            yield Shot(count - 1, seconds, pixels, luma(pixels))
+        if wanted is not None and count >= wanted.stop:
+            return
+    if wanted is not None and count <= wanted.start:
+        raise InputError(
+            f"The recording has {count} frames, so the range in 'frames' starts after its end. "
+            "Correct the range."
+        )
+    if wanted is not None and wanted.stop < OPEN_ENDED:
+        _remark(sampling, f"The recording has {count} frames and ends before its range does.")
+
+
+def _check_frame(pixels: np.ndarray, layout: tuple[object, ...], number: int) -> None:
+    """A plugin's reader may yield anything, and the kernels check no bounds."""
+    is_picture = pixels.ndim > 1 and pixels.size and pixels.shape[2:] in ((), (3,))
+    is_unsigned = pixels.dtype in (np.uint8, np.uint16)
+    if not (is_picture and is_unsigned and (pixels.shape[:2], pixels.dtype) == layout):
+        raise InputError(
+            f"Frame {number} is {pixels.dtype} of shape {pixels.shape}. "
+            "Frames must be uint8 or uint16, grey or RGB, and all of one size."
+        )
+
+
+def _field(settings: Patches, high: np.ndarray, low: np.ndarray, white: int) -> Field:
+    if settings.field_mask is not None:
+        field = Field(_read_mask(Path(settings.field_mask), high.shape))
+    elif not isinstance(settings.field, str):
+        field = Field(disc(high.shape, settings.field), settings.field)
+    elif settings.field == "none":
+        field = Field(np.ones(high.shape, bool))
+    else:
+        field = find_field(high, low, white)
+    if not field.mask.any():
+        raise InputError(
+            f"The given field covers nothing of the {high.shape[1]} x {high.shape[0]} picture. "
+            "Correct it, or leave it out to have it found."
+        )
+    return field
+
+
+def _read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    if not path.is_file():
+        raise InputError(f"The field mask {path} does not exist. Correct sampler.field_mask.")
+    pixels = next(open_picture(path, Source(path).head).frames(grey=True)).pixels
+    if pixels.shape != shape:
+        raise InputError(
+            f"The field mask {path} has {pixels.shape[1]} x {pixels.shape[0]} pixels and the "
+            f"frames have {shape[1]} x {shape[0]}. Draw the mask on one of the frames."
+        )
+    return pixels > pixels.max() // 2
+
+
+def _remark(sampling: Sampling, note: str | None) -> None:
+    if note and note not in sampling.notes:
+        sampling.notes.append(note)

@@ -1,0 +1,127 @@
+"""Setting aside frames that are plainly empty or repeated. No rule sees a label.
+
+Brightness is in levels, of which white has 255 at any bit depth.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from medfeat.compiled import kernel
+from medfeat.data.video import Video
+
+DARK_LEVEL, LIT_SHARE = 15, 0.01
+SATURATED_LEVEL, SATURATED_SHARE = 250, 0.9
+SHOWN_SHARE = 0.05
+REPEAT_CHANGE = 2.0
+"""The most that a repeat differs from the frame before it, on average."""
+NEW_CHANGE, NEW_RATIO = 1.5, 5
+"""A new picture differs by at least this, and by this many times more than its repeat."""
+LONGEST_RUN = 5
+"""A picture that stays for more frames after its first is a still scene."""
+ROW_STEP = 3
+
+
+class Shot(NamedTuple):
+    number: int
+    seconds: float | None
+    pixels: np.ndarray
+    grey: np.ndarray
+
+
+def white_level(video: Video, pixels: np.ndarray) -> int:
+    """Where the file leaves it open, the top of the fewest bits that hold nearly all pixels."""
+    if video.fills_range:
+        return 2**video.bits - 1
+    top = np.percentile(pixels[::ROW_STEP, ::ROW_STEP], 99.5)
+    return 2 ** max(8, int(top).bit_length()) - 1
+
+
+def shows_something(grey: np.ndarray, video: Video) -> bool:
+    """Whether more than a logo is lit, and not all is white, judged before the field is known."""
+    sample, level = grey[::ROW_STEP], white_level(video, grey) / 255
+    lit = np.count_nonzero(sample > int(DARK_LEVEL * level))
+    saturated = np.count_nonzero(sample >= int(SATURATED_LEVEL * level))
+    return bool(lit >= SHOWN_SHARE * sample.size and saturated < SATURATED_SHARE * sample.size)
+
+
+def usable(
+    shots: Iterable[Shot], mask: np.ndarray, white: int, set_aside: Counter[str]
+) -> Iterator[Shot]:
+    """The shots that are neither dark, saturated nor repeated. The others are counted."""
+    ahead: deque[tuple[Shot, str | None, float] | None] = deque()
+    behind = deque([np.nan], maxlen=LONGEST_RUN)
+    for surveyed in chain(_surveys(shots, mask, white), repeat(None, LONGEST_RUN)):
+        ahead.append(surveyed)
+        if len(ahead) <= LONGEST_RUN or (current := ahead.popleft()) is None:
+            continue
+        shot, reason, change = current
+        if reason is None and change <= REPEAT_CHANGE:
+            later = [np.nan if entry is None else entry[2] for entry in ahead]
+            reason = "repeated" if is_repeat(change, behind, later) else None
+        behind.appendleft(change)
+        if reason is None:
+            yield shot
+        else:
+            set_aside[reason] += 1
+
+
+def is_repeat(change: float, earlier: Sequence[float], later: Sequence[float]) -> bool:
+    """Whether a small change lies in a short run between two new pictures.
+
+    `earlier` and `later` hold the neighbouring changes, nearest first, with NaN for an end of the
+    recording. One end may stand in for a new picture.
+    """
+    new = max(NEW_CHANGE, NEW_RATIO * change)
+    run, bounds = 1, []
+    for changes in (earlier, later):
+        for other in islice(changes, LONGEST_RUN):
+            if not other < new:
+                bounds.append(other)
+                break
+            run += 1
+    return run <= LONGEST_RUN and not np.isnan(bounds).all()
+
+
+def _surveys(
+    shots: Iterable[Shot], mask: np.ndarray, white: int
+) -> Iterator[tuple[Shot, str | None, float]]:
+    """Each shot, why it is empty if it is, and its mean change from the one before (or NaN)."""
+    step = ROW_STEP if mask[::ROW_STEP].any() else 1
+    area, level, previous = np.count_nonzero(mask[::step]), white / 255, None
+    for shot in shots:
+        grey, as_pixel = shot.grey, shot.grey.dtype.type
+        limits = as_pixel(DARK_LEVEL * level), as_pixel(SATURATED_LEVEL * level), as_pixel(white)
+        before = grey if previous is None else previous
+        lit, saturated, change = _survey(grey, before, mask.view(np.uint8), step, *limits)
+        reason = None
+        if lit < LIT_SHARE * area:
+            reason = "dark"
+        elif saturated >= SATURATED_SHARE * area:
+            reason = "saturated"
+        yield shot, reason, np.nan if previous is None else change / (area * level)
+        previous = grey
+
+
+@kernel
+def _survey(
+    grey: np.ndarray,
+    before: np.ndarray,
+    mask: np.ndarray,
+    step: int,
+    dark: int,
+    nearly_white: int,
+    white: int,
+) -> tuple[int, int, int]:
+    lit = saturated = change = 0
+    for y in range(0, grey.shape[0], step):
+        row, row_before, inside = grey[y], before[y], mask[y]
+        for x in range(len(row)):
+            value, weight = row[x], inside[x]
+            lit += weight & (value > dark)
+            saturated += weight & (value >= nearly_white) & (value <= white)
+            change += weight * abs(np.int32(value) - np.int32(row_before[x]))
+    return lit, saturated, change

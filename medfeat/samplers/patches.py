@@ -1,0 +1,67 @@
+"""The sampler for recordings and pictures."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.parameters import parameter
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.errors import InputError
+
+SMALLEST, LARGEST = 4, 8192
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Overlapping square patches from the field of view of each frame."""
+
+    at = "frames"
+    citation = "Vo et al. (2017)"
+
+    size: int | Literal["whole"] = parameter(
+        105, f"Side of a patch in pixels ({SMALLEST} to {LARGEST}), or 'whole' for one window."
+    )
+    overlap: float = parameter(0.5, "Share of a patch that the next one overlaps.", ge=0, le=0.95)
+    every: int = parameter(1, "Use every n-th of the frames not set aside.", ge=1, le=1_000_000)
+    colour: bool = parameter(False, "Give red, green and blue channels instead of intensity.")
+    field: Literal["auto", "none"] | tuple[float, float, float] = parameter(
+        "auto", "Find the field of view, use none, or give a circle: centre row, column, radius."
+    )
+    field_mask: str | None = parameter(None, "A picture file that is white inside the field.")
+    scale: bool = parameter(True, "Stretch each frame's contrast; erases absolute brightness.")
+    set_aside: bool = parameter(True, "Leave out a video's repeated, dark and saturated frames.")
+
+    def __post_init__(self) -> None:
+        if self.size != "whole" and self.size not in range(SMALLEST, LARGEST + 1):
+            raise InputError(f"size must be from {SMALLEST} to {LARGEST} pixels, or 'whole'.")
+        if self.field not in ("auto", "none") and not _is_circle(self.field):
+            raise InputError(
+                "field must be 'auto', 'none' or [centre row, centre column, radius] in pixels, "
+                "with a radius above 0. A picture of the field goes in field_mask."
+            )
+        if self.field_mask is not None and self.field != "auto":
+            raise InputError("Give either field or field_mask, not both.")
+
+    def files(self) -> list[Path]:
+        """The files whose content the bags depend on, besides the input."""
+        return [] if self.field_mask is None else [Path(self.field_mask)]
+
+    def sample(self, image: Video | Volume, sampling: Sampling) -> Iterator[Bag]:
+        if not isinstance(image, Video):
+            raise InputError(
+                "This is a scan, and the sampler 'patches' takes videos and pictures. "
+                "Use a pipeline with the sampler 'views'."
+            )
+        from medfeat.samplers.frame_bags import frame_bags
+
+        return frame_bags(image, self, sampling)
+
+
+def _is_circle(field: str | tuple[float, float, float]) -> bool:
+    if isinstance(field, str) or len(field) != 3:
+        return False
+    return all(map(math.isfinite, field)) and field[2] > 0
