@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from medfeat.data.source import Source
+from medfeat.data.video import Video
 from medfeat.data.volume import Volume
+from medfeat.errors import InputError
+from medfeat.readers.dicom.files import holds_dicom, is_dicom, is_zip
 
 
 @dataclass(frozen=True)
@@ -68,4 +71,22 @@ class DicomReader:
     """DICOM: a CT series in a folder, a zip, a disc or one file; also video and stills."""
 
     def claims(self, source: Source) -> bool:
-        return False
+        if source.path.is_dir():
+            return holds_dicom(source.path)
+        if not is_zip(source.head):
+            return is_dicom(source.head)
+        try:
+            return holds_dicom(source.path)
+        except InputError:
+            # Reading it says what is wrong. Other formats are zips too, and not ours to judge.
+            return source.path.suffix.lower() in (".zip", "")
+
+    def read(self, source: Source) -> Video | Volume:
+        from medfeat.readers.dicom.reading import read_dicom
+
+        return read_dicom(source)
+
+    def files(self, source: Source) -> list[Path]:
+        from medfeat.readers.dicom.reading import dicom_files
+
+        return dicom_files(source)

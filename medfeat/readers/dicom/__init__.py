@@ -1,0 +1,1 @@
+"""DICOM as hospitals export it: finding files, assembling series, and placing masks."""

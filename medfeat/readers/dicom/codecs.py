@@ -1,0 +1,103 @@
+"""Decoding one compressed frame, with imagecodecs."""
+
+import zlib
+
+import imagecodecs
+import numpy as np
+
+from medfeat.errors import InputError
+from medfeat.readers.dicom.header import Header, damaged
+
+_ROOT = "1.2.840.10008.1.2."
+_CODECS = {
+    _ROOT + ending: codec
+    for codec, endings in {
+        "jpeg": ("4.50", "4.51", "4.53", "4.55"),
+        "lossless jpeg": ("4.57", "4.70"),
+        "jpegls": ("4.80", "4.81"),
+        "jpeg2k": ("4.90", "4.91", "4.92", "4.93", "4.201", "4.202", "4.203"),
+        "jpegxl": ("4.110", "4.111", "4.112"),
+        "rle": ("5",),
+        "deflate": ("8.1",),
+        "none": ("1.98",),
+    }.items()
+    for ending in endings
+}
+_LOSSY = {_ROOT + end for end in ("4.50", "4.51", "4.53", "4.55", "4.81", "4.111")}
+_MAYBE_LOSSY = {_ROOT + end for end in ("4.91", "4.93", "4.203", "4.112")}
+_END_MARKER = b"\xff\xd9"
+
+
+def is_movie(header: Header) -> bool:
+    """Whether the pixels are an MPEG-2, H.264 or H.265 stream."""
+    return header.syntax.removesuffix(".1") in {f"{_ROOT}4.{n}" for n in range(100, 109)}
+
+
+def is_lossy(header: Header) -> bool:
+    flag = header.tags.code("LossyImageCompression")
+    return (
+        flag == "01" or header.syntax in _LOSSY or (header.syntax in _MAYBE_LOSSY and flag != "00")
+    )
+
+
+def check_supported(header: Header) -> None:
+    if header.encapsulated and header.syntax not in _CODECS:
+        raise InputError(
+            f"{header.file} is compressed as {header.syntax_name}, which medfeat cannot decode. "
+            "Export it uncompressed, or convert it with 'gdcmconv --raw' (package python-gdcm)."
+        )
+
+
+def gives_rgb(header: Header) -> bool:
+    """Whether the decoder itself turns YBR into RGB."""
+    return header.encapsulated and _CODECS.get(header.syntax) in ("jpeg", "jpegxl")
+
+
+def is_planar(header: Header) -> bool:
+    """Whether bytes hold one colour after another."""
+    return header.syntax == _ROOT + "5" or header.tags.integer("PlanarConfiguration") == 1
+
+
+def decode(header: Header, frame: bytes, stored_bytes: int) -> np.ndarray | bytes:
+    """An array from an image codec, or the bytes that an uncompressed frame would hold."""
+    codec = _CODECS[header.syntax]
+    # Some JPEG decoders invent the rest of a cut stream without complaint.
+    if codec in ("jpeg", "lossless jpeg", "jpegls", "jpeg2k") and _END_MARKER not in frame[-16:]:
+        frame = frame.rstrip(b"\0")
+        if not frame.endswith(_END_MARKER):
+            raise damaged(header.file)
+    try:
+        return _decode(codec, header, frame, stored_bytes)
+    except (RuntimeError, ValueError, IndexError, MemoryError, zlib.error):
+        raise InputError(
+            f"{header.file} is damaged: its pixels cannot be decoded as {header.syntax_name}. "
+            "Copy it again, or export it uncompressed."
+        ) from None
+
+
+def _decode(codec: str, header: Header, frame: bytes, stored_bytes: int) -> np.ndarray | bytes:
+    colour = header.tags.integer("SamplesPerPixel") == 3
+    match codec:
+        case "jpeg" if colour:
+            # A JFIF stream is YCbCr whatever the DICOM header says.
+            rgb = header.tags.code("PhotometricInterpretation") == "RGB"
+            space = "RGB" if rgb and b"JFIF\0" not in frame[:32] else None
+            if rgb and b"Adobe" in frame[:64]:
+                space = None
+            return imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace="RGB")
+        case "lossless jpeg" if colour:
+            return imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")
+        case "jpeg" | "lossless jpeg":
+            return imagecodecs.jpeg8_decode(frame)
+        case "jpegls":
+            return imagecodecs.jpegls_decode(frame)
+        case "jpeg2k":
+            return imagecodecs.jpeg2k_decode(frame, numthreads=1)
+        case "jpegxl":
+            return imagecodecs.jpegxl_decode(frame, numthreads=1)
+        case "rle":
+            size = max(1, (header.tags.integer("BitsAllocated") or 8) // 8)
+            return bytes(imagecodecs.dicomrle_decode(frame, f"<u{size}"))
+        case "deflate":
+            return zlib.decompressobj(-zlib.MAX_WBITS).decompress(frame, stored_bytes)
+    return frame

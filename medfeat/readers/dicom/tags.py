@@ -1,0 +1,108 @@
+"""DICOM attributes, decoded only when asked for.
+
+pydicom splits a file into raw elements. Making Datasets of them would take most of the time of
+reading a series, and its validation would quote values, such as birth dates, in warnings.
+"""
+
+import functools
+import math
+import struct
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.datadict import tag_for_keyword
+from pydicom.errors import InvalidDicomError
+from pydicom.valuerep import TEXT_VR_DELIMS
+from pydicom.values import convert_SQ
+
+PARSING_FAULTS = (
+    EOFError,
+    OSError,
+    struct.error,
+    ValueError,
+    LookupError,
+    TypeError,
+    RecursionError,
+    NotImplementedError,
+    InvalidDicomError,
+)
+
+
+@functools.cache
+def tag(keyword: str) -> int:
+    number = tag_for_keyword(keyword)
+    assert number is not None, keyword
+    return int(number)
+
+
+class Tags:
+    """The attributes of a file or of a sequence's item. What is absent or garbled is empty."""
+
+    __slots__ = ("implicit", "little", "values")
+
+    def __init__(self, elements: Iterable[Any], implicit: bool, little: bool) -> None:
+        self.values = {int(element.tag): element.value for element in elements}
+        self.implicit, self.little = implicit, little
+
+    def raw(self, keyword: str) -> bytes:
+        value = self.values.get(tag(keyword))
+        return value if isinstance(value, bytes) else b""
+
+    def code(self, keyword: str) -> str:
+        """A UID, a code string, a date or a time."""
+        return self.raw(keyword).decode("latin-1").strip("\0 ")
+
+    def codes(self, keyword: str) -> tuple[str, ...]:
+        return tuple(part.strip() for part in self.code(keyword).upper().split("\\"))
+
+    def text(self, keyword: str, character_set: bytes) -> str:
+        with warnings.catch_warnings(action="ignore"):
+            encodings = convert_encodings(character_set.decode("latin-1").strip().split("\\"))
+            return decode_bytes(self.raw(keyword), encodings, TEXT_VR_DELIMS).strip("\0 ")
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        """Numbers that are stored as text."""
+        try:
+            values = tuple(map(float, self.raw(keyword).rstrip(b"\0").split(b"\\")))
+        except ValueError:
+            return ()
+        return values if all(map(math.isfinite, values)) else ()
+
+    def number(self, keyword: str) -> float | None:
+        values = self.numbers(keyword)
+        return values[0] if values else None
+
+    def integer(self, keyword: str) -> int | None:
+        """An unsigned number that is stored in binary."""
+        value = self.raw(keyword)
+        return int.from_bytes(value, "little" if self.little else "big") if value else None
+
+    def items(self, *keywords: str) -> list["Tags"]:
+        """The items of a sequence, or of all the sequences at the end of a path of them."""
+        value = self.values.get(tag(keywords[0]))
+        if value and isinstance(value, bytes):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    value = convert_SQ(value, self.implicit, self.little)
+            except PARSING_FAULTS:
+                raise DamagedSequenceError from None
+        items = [Tags(item.values(), *item.original_encoding) for item in value or ()]
+        if len(keywords) == 1:
+            return items
+        return [inner for item in items for inner in item.items(*keywords[1:])]
+
+    def item(self, *keywords: str) -> "Tags":
+        items = self.items(*keywords)
+        return items[0] if items else NO_TAGS
+
+    def __bool__(self) -> bool:
+        return bool(self.values)
+
+
+class DamagedSequenceError(Exception):
+    """A sequence cannot be split into items."""
+
+
+NO_TAGS = Tags((), False, True)
