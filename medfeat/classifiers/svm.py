@@ -1,0 +1,69 @@
+"""The support vector machine as a component."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from medfeat.classifiers.decisions import linear_decisions, memberships
+from medfeat.classifiers.examples import balanced_weights, training_rows
+from medfeat.classifiers.newton import fit_squared_hinge
+from medfeat.classifiers.rbf import EXACT_ROWS, LANDMARKS, fit_rbf, similarities
+from medfeat.data.parameters import parameter
+from medfeat.data.training import State, Training
+from medfeat.errors import InputError
+from medfeat.numerics import one_thread, standardise, standardised, stored
+
+
+@dataclass(frozen=True)
+class Svm:
+    """Support vector machine, linear or with a Gaussian kernel, with balanced classes."""
+
+    citation = "Cortes and Vapnik (1995)"
+    probabilities = False
+
+    kernel: Literal["linear", "rbf"] = parameter("linear", "The kind of boundary.")
+    c: float = parameter(1.0, "The cost of errors; lower regularises more.", ge=1e-6, le=1e6)
+    gamma: float | None = parameter(
+        None,
+        "The 'rbf' kernel is exp(-gamma * squared distance). If not given: 1 / total variance.",
+        gt=0,
+        le=1e6,
+    )
+    standardise: bool | None = parameter(
+        None, "Give each feature unit variance. If not given: unless the encoder normalises."
+    )
+
+    def __post_init__(self) -> None:
+        if self.gamma is not None and self.kernel != "rbf":
+            raise InputError("Only the kernel 'rbf' has a gamma. Set that kernel, or drop gamma.")
+
+    def fit(self, training: Training) -> State:
+        x, labels, _, _ = training_rows(training)
+        rescale = not training.normalised if self.standardise is None else self.standardise
+        members = memberships(labels, training.classes)
+        costs = self.c * np.array([balanced_weights(inside.astype(int)) for inside in members])
+        with one_thread():
+            state = standardise(x, rescale)
+            if self.kernel == "linear":
+                return state | fit_squared_hinge(x, members, costs)._asdict()
+            gamma = self.gamma or 1 / (float(np.vecdot(x, x).mean()) or 1)
+            vectors, model = fit_rbf(x, members, costs, gamma, training.seed)
+        if len(x) > EXACT_ROWS:
+            training.notes.append(
+                f"With over {EXACT_ROWS:,} training rows, the SVM's kernel is approximated from "
+                f"{LANDMARKS:,} of them."
+            )
+        return state | model._asdict() | {"vectors": vectors, "gamma": np.float32([gamma])}
+
+    def score(self, rows: np.ndarray, state: State) -> np.ndarray:
+        pieces = np.array_split(rows, 1 + len(rows) // 512)
+        decisions = np.concatenate([self._decide(piece, state) for piece in pieces])
+        return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
+
+    def _decide(self, rows: np.ndarray, state: State) -> np.ndarray:
+        x = standardised(rows, state)
+        if self.kernel == "rbf":
+            vectors = stored(state, "vectors", (None, x.shape[1]))
+            x = similarities(x, vectors, float(stored(state, "gamma", (1,))[0]))
+        return linear_decisions(x, state)
