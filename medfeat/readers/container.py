@@ -1,5 +1,6 @@
 """Video files and streams, decoded by FFmpeg through av."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -18,11 +19,13 @@ from medfeat.readers.completeness import is_cut
 from medfeat.readers.display import Display, depth_of
 from medfeat.readers.signatures import SIGNATURE_BYTES, video_format
 
-OPTIONS = {
-    "protocol_whitelist": "none",  # The file is handed over open; nothing else may be opened.
+ENDS_EARLY = "The file ends early"
+DECODER_OPTIONS = {
     "max_pixels": str(2 * MAX_PIXELS),  # Decoders count their padding too.
     "trans_color": "0",  # What a GIF leaves transparent is black.
 }
+# The file is handed over open; nothing else may be opened.
+OPTIONS = {"protocol_whitelist": "none", **DECODER_OPTIONS}
 
 
 class ContainerVideo(Video):
@@ -52,6 +55,12 @@ class ContainerVideo(Video):
             if demuxer == "gif":
                 packets = (packet for packet in container.demux(stream) if packet.size)
                 self.still = len(list(islice(packets, 2))) == 1
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        yield from super().__iter__()
+        for note in self.notes:  # A run reports the notes; a user's own loop would miss this one.
+            if note.startswith(ENDS_EARLY):
+                warnings.warn(f"{self._name}: {note}", stacklevel=2)
 
     def frames(self, *, grey: bool = False) -> Iterator[Frame]:
         with self._open() as (container, stream):
@@ -94,7 +103,7 @@ class ContainerVideo(Video):
         # An AVI's count includes frames that the recorder dropped; their ticks pass all the same.
         if self._demuxer == "avi" and (self._cut or last_tick + count // 2 + 1 < stream.frames):
             self.note(
-                f"The file ends early: {count} frames were read, and its header lists "
+                f"{ENDS_EARLY}: {count} frames were read, and its header lists "
                 f"{stream.frames}. Copy or export it again to get the rest."
             )
 
@@ -126,6 +135,7 @@ class ContainerVideo(Video):
         if stream.codec_context is None or stream.format is None:
             raise self._damaged("is damaged, too large or in a codec that cannot be decoded")
         stream.codec_context.thread_count = 1
+        stream.codec_context.options = dict(DECODER_OPTIONS)
         return stream
 
     def _damaged(self, cause: str) -> InputError:

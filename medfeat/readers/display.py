@@ -1,10 +1,13 @@
 """Turning decoded video frames into arrays as a player would show them."""
 
+import re
 from fractions import Fraction
 
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+
+PLANAR_YUV = re.compile(r"yuvj?4\d\dp")
 
 
 def depth_of(layout: av.VideoFormat) -> int:
@@ -35,7 +38,18 @@ class Display:
         self._reformatter = VideoReformatter()
 
     def pixels(self, frame: av.VideoFrame) -> np.ndarray:
-        pixels = self._reformatter.reformat(
+        pixels = self._converted(frame)
+        if self._swap:
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: self._row_step, :: self._column_step]
+
+    def _converted(self, frame: av.VideoFrame) -> np.ndarray:
+        is_plain = self._layout == "gray" and self.shape == self.stored_shape
+        if is_plain and PLANAR_YUV.fullmatch(frame.format.name) and frame.planes[0].line_size > 0:
+            from medfeat.readers.luma_plane import luma_plane  # Colour needs no Numba.
+
+            return luma_plane(frame)
+        return self._reformatter.reformat(
             frame,
             width=self.shape[1],
             format=self._layout,
@@ -44,9 +58,6 @@ class Display:
             dst_color_range=ColorRange.JPEG,
             threads=1,
         ).to_ndarray()
-        if self._swap:
-            pixels = pixels.swapaxes(0, 1)
-        return pixels[:: self._row_step, :: self._column_step]
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:

@@ -60,19 +60,25 @@ class FrameFolder(Video):
         super().__init__(bits=first.bits, still=len(self._files) == 1)
 
     def frames(self, *, grey: bool = False) -> Iterator[Frame]:
-        shape = None
+        shape = levels = None
         for path in self._files:
             picture = self._open(path)
             ((pixels, _),) = picture.frames(grey=grey)
             shape = shape or pixels.shape
+            levels = levels or getattr(picture, "levels", None)
+            if getattr(picture, "levels", levels) != levels:
+                raise InputError(
+                    f"{path} holds another range of values than the frames before it, and no "
+                    "file says what white is. Save the frames as one TIFF stack, or with 16 bits."
+                )
             if pixels.shape[:2] != shape[:2] or picture.bits != self.bits:
                 raise InputError(
                     f"{path} has {pixels.shape[1]} x {pixels.shape[0]} pixels of {picture.bits} "
                     f"bits, but {self._files[0].name} has {shape[1]} x {shape[0]} of {self.bits}. "
                     "Frames must match: move it out, or list the pictures in a manifest."
                 )
-            if picture.notes:
-                self.note("The frames' values were mapped to 16 bits one by one.")
+            for note in picture.notes:
+                self.note(note)
             yield Frame(pixels, None)
 
     @staticmethod

@@ -62,7 +62,8 @@ class MktVideo(Video):
             start, size = file.tell(), int.from_bytes(header[10:14])
             file.seek(start + size)
             trailer = file.read(EDGE_BYTES)
-            if not header.startswith(CHUNK_START) or CHUNK_END not in trailer:
+            is_closed = len(trailer) == EDGE_BYTES and CHUNK_END in trailer
+            if not (header.startswith(CHUNK_START) and is_closed):
                 raise self._refusal(f"is incomplete or damaged near byte {start:,}")
             yield int.from_bytes(header[8:10]), start, size
 

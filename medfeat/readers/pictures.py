@@ -42,6 +42,8 @@ def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
 
 
 class Picture(Video):
+    """A still is decoded at once, which spares reading its header twice."""
+
     def __init__(self, path: Path, kind: str, *, deep: bool) -> None:
         self._path, self._kind, self._deep_png = path, kind, deep
         with self._open() as image:
@@ -49,24 +51,35 @@ class Picture(Video):
             # A JPEG's further pictures are previews.
             self._count = 1 if kind == "JPEG" else getattr(image, "n_frames", 1)
             bits = 16 if deep or image.mode.startswith("I") else 8
+            self._loaded = self._load(image, 0) if self._count == 1 else None
         super().__init__(bits=bits, still=self._count == 1)
 
     def frames(self, *, grey: bool = False) -> Iterator[Frame]:
+        if self._loaded is not None:
+            yield Frame(self._shown(*self._loaded, grey), None)
+            return
         with self._open() as image:
             seconds = 0.0
             for number in range(self._count):
-                image.seek(number)
-                pixels = self._pixels(image, grey)
-                pixels = upright(pixels, image.getexif().get(ORIENTATION_TAG))
-                yield Frame(luma(pixels) if grey else pixels, None if self.still else seconds)
+                yield Frame(self._shown(*self._load(image, number), grey), seconds)
                 seconds += image.info.get("duration", 0) / 1000
 
-    def _pixels(self, image: "Image", grey: bool) -> np.ndarray:
+    def _load(self, image: "Image", number: int) -> tuple["Image | np.ndarray", object]:
+        """A decoded picture and its orientation."""
+        image.seek(number)
         image.load()  # Refuses a cut file.
-        if self._deep_png and self.still:  # Pillow would reduce its colours to 8 bits.
+        orientation = image.getexif().get(ORIENTATION_TAG)
+        if self._deep_png and self._count == 1:  # Pillow would reduce its colours to 8 bits.
             from imagecodecs import png_decode
 
-            return opaque(png_decode(self._path.read_bytes()))
+            return opaque(png_decode(self._path.read_bytes())), orientation
+        return image, orientation
+
+    def _shown(self, image: "Image | np.ndarray", orientation: object, grey: bool) -> np.ndarray:
+        pixels = image.copy() if isinstance(image, np.ndarray) else self._pixels(image, grey)
+        return upright(luma(pixels) if grey else pixels, orientation)
+
+    def _pixels(self, image: "Image", grey: bool) -> np.ndarray:
         if image.mode.startswith("I"):
             return np.array(image).astype(np.uint16)
         mode = "L" if grey or image.mode in ("1", "L", "LA") else "RGB"
@@ -82,7 +95,7 @@ class Picture(Video):
         with self._path.open("rb") as file:
             try:
                 yield Image.open(file, formats=[self._kind])
-            except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            except Image.DecompressionBombError as error:
                 raise InputError(
                     f"{self._path} is over the limit of {MAX_PIXELS:,} pixels a frame. "
                     "Crop it or export it smaller."

@@ -34,20 +34,20 @@ class TiffVideo(Video):
             first = tiff.pages.first
             check_frame_size(first.imagelength, first.imagewidth, str(path))
             count = self._count_frames(tiff)
-            self._levels = Levels.of(first.dtype, self._stored(tiff), str(path))
-            bits = self._levels.bits
+            self.levels = Levels.of(first.dtype, self._stored(tiff), str(path))
+            bits = self.levels.bits
             if first.photometric == PHOTOMETRIC.PALETTE:
                 bits = 8
             elif first.dtype.kind == "u" and first.bitspersample in range(9, 16):
                 bits = first.bitspersample
             elif first.dtype.kind == "u" and first.bitspersample in (2, 4):
-                self._levels = Levels(8, 255 / (2**first.bitspersample - 1))
+                self.levels = Levels(8, 255 / (2**first.bitspersample - 1))
             imagej = tiff.imagej_metadata or {}
             interval = imagej.get("finterval")
             fps = 1 / interval if interval and imagej.get("tunit", "sec")[0] == "s" else None
         super().__init__(fps=fps or imagej.get("fps"), bits=bits, still=count == 1)
-        if self._levels.note:
-            self.note(self._levels.note)
+        if self.levels.note:
+            self.note(self.levels.note)
 
     def frames(self, *, grey: bool = False) -> Iterator[Frame]:
         with self._open() as tiff:
@@ -83,7 +83,7 @@ class TiffVideo(Video):
             )
         if page.extrasamples and page.extrasamples != (tifffile.EXTRASAMPLE.UNASSALPHA,):
             stored = stored[..., : -len(page.extrasamples)]  # Padding, or alpha already applied.
-        pixels = self._levels.apply(stored)
+        pixels = self.levels.apply(stored)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             pixels = 2**self.bits - 1 - pixels
         return opaque(pixels)

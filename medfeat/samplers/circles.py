@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from medfeat.samplers.regions import fill_hull, hull, regions
+from medfeat.samplers.regions import between, fill_hull, hull, regions
 
 Circle = tuple[float, float, float]
 """Centre row, centre column and radius."""
@@ -15,7 +15,8 @@ def disc(shape: tuple[int, ...], circle: Circle) -> np.ndarray:
     """The pixels whose centres lie within the radius."""
     row, column, radius = circle
     room = radius**2 - (np.arange(shape[0]) - row) ** 2
-    return (np.arange(shape[1]) - column) ** 2 <= room[:, None]
+    half = np.where(room < 0, -1, np.sqrt(abs(room)))
+    return between(column - half, column + half, shape[1])
 
 
 def find_circle(picture: np.ndarray, background: float, top: float) -> Circle | None:
@@ -25,9 +26,9 @@ def find_circle(picture: np.ndarray, background: float, top: float) -> Circle | 
     lit = picture > int(background + 0.05 * (top - background))
     if not lit.any():
         return None
-    labels = regions(lit)
-    left, right = hull(labels == np.bincount(labels[lit]).argmax())
-    vertices = np.concatenate([left, right[~(right[:, None] == left).all(axis=2).any(axis=1)]])
+    labels, largest = regions(lit)
+    left, right = hull(labels == largest)
+    vertices = np.array(sorted({*map(tuple, left.tolist()), *map(tuple, right.tolist())}))
     on_edge = ((vertices == 0) | (vertices == np.subtract(picture.shape, 1))).any(axis=1)
     circle = _fit(vertices[~on_edge].astype(float))
     if circle is None:
@@ -40,12 +41,14 @@ def find_circle(picture: np.ndarray, background: float, top: float) -> Circle | 
     rim = picture[inside & ~disc(picture.shape, (row, column, 0.95 * radius))]
     is_sharp = np.count_nonzero(rim > background + 0.1 * (top - background)) > rim.size / 4
     is_alone = np.count_nonzero(lit & ~inside) < np.count_nonzero(~inside) / 3
-    is_centred = 0 <= row < picture.shape[0] and 0 <= column < picture.shape[1]
-    return circle if is_sharp and is_alone and is_centred else None
+    return circle if is_sharp and is_alone else None
 
 
 def _fit(points: np.ndarray) -> Circle | None:
-    """Least squares (Kasa 1976), dropping the worst point until all are near the circle."""
+    """Least squares (Kasa 1976), dropping the worst point until all are near the circle.
+
+    Points on less than half a circle are no evidence of one.
+    """
     fewest = max(FEWEST_VERTICES, len(points) / 2)
     while len(points) >= fewest:
         terms = np.column_stack([2 * points, np.ones(len(points))])
@@ -53,6 +56,8 @@ def _fit(points: np.ndarray) -> Circle | None:
         radius = max(rest + row**2 + column**2, 0) ** 0.5
         misses = abs(np.hypot(points[:, 0] - row, points[:, 1] - column) - radius)
         if misses.max() <= TOLERANCE:
-            return row, column, radius
+            angles = np.sort(np.arctan2(points[:, 0] - row, points[:, 1] - column))
+            surrounds = np.diff(angles, append=angles[0] + 2 * np.pi).max() < np.pi
+            return (row, column, radius) if surrounds else None
         points = np.delete(points, misses.argmax(), axis=0)
     return None

@@ -13,6 +13,7 @@ from medfeat.samplers.regions import fill_hull, grow, hull, regions
 FIELD_FRAMES = 16
 CORNER = 8
 MOVING_LEVELS = 8
+MARK_CONTRAST, FEWEST_MARK_PIXELS = 140, 20
 
 
 class Field(NamedTuple):
@@ -46,14 +47,15 @@ def _corners(picture: np.ndarray) -> np.ndarray:
 
 
 def _top(picture: np.ndarray) -> float:
-    """The 99.5th percentile."""
-    return float(np.bincount(picture.ravel()).cumsum().searchsorted(0.995 * picture.size))
+    """The 99.5th percentile, from a ninth of the pixels."""
+    sample = picture[::3, ::3].ravel()
+    return float(np.bincount(sample).cumsum().searchsorted(0.995 * sample.size))
 
 
 def _picture(high: np.ndarray, low: np.ndarray, moving: np.ndarray, level: float) -> np.ndarray:
     """The convex hull of the large regions that are not blank, so that shadows stay inside."""
     everything = np.ones(high.shape, bool)
-    moves = np.count_nonzero(moving) > 0.02 * moving.size
+    moves = bool(np.count_nonzero(moving) > 0.02 * moving.size)
     shown = everything
     for darkest, brightest in _blank_ranges(high, low, level, moves):
         shown = shown & ((low < darkest) | (high > brightest))
@@ -62,10 +64,11 @@ def _picture(high: np.ndarray, low: np.ndarray, moving: np.ndarray, level: float
     side = max(1, min(high.shape) // 64)
     solid = _cell_shares(shown, side) > 0.5
     solid = grow(~grow(~solid))  # Lines of text and grey scales are thinner than three cells.
-    labels = regions(solid)
-    activity = _cell_shares(moving, side) if moves else np.ones(solid.shape)
-    weights = np.bincount(labels.ravel(), (activity * solid).ravel())
-    if weights.max() < 0.01 * solid.size:
+    labels, _ = regions(solid)
+    # Tissue moves and toolbars do not; in a still, tissue is at least thicker than they are.
+    tissue = _cell_shares(moving, side) * solid if moves else _cores(solid)
+    weights = np.bincount(labels.ravel(), tissue.ravel())
+    if weights.max() < 0.002 * solid.size:
         return everything
     kept = grow((weights >= 0.1 * weights.max())[labels])
     shown &= kept.repeat(side, 0).repeat(side, 1)[: high.shape[0], : high.shape[1]]
@@ -88,6 +91,10 @@ def _blank_ranges(
     return {(start - margin, stop + margin) for start, stop in ranges}
 
 
+def _cores(solid: np.ndarray) -> np.ndarray:
+    return ~grow(~np.pad(solid, 1), 4)[1:-1, 1:-1]
+
+
 def _cell_shares(mask: np.ndarray, side: int) -> np.ndarray:
     padded = np.pad(mask, [(0, -length % side) for length in mask.shape], "edge")
     rows = padded.reshape(-1, side, padded.shape[1]).sum(axis=1, dtype=np.int32)
@@ -97,20 +104,25 @@ def _cell_shares(mask: np.ndarray, side: int) -> np.ndarray:
 def _marks(
     high: np.ndarray, low: np.ndarray, moving: np.ndarray, mask: np.ndarray, level: float
 ) -> np.ndarray | None:
-    """Bright pixels that stay put, with a sharp edge in every frame, where the tissue moves."""
+    """Bright pixels that stay put, with a sharp edge in every frame, where the tissue moves.
+
+    Skin under an ultrasound probe is bright and steady too, but has no upright strokes.
+    """
     area = np.count_nonzero(mask)
     if np.count_nonzero(moving & mask) < area / 5:
         return None
-    steady = (high - low <= int(24 * level)) & (low >= int(128 * level)) & mask
-    if not steady.any():
+    steady = (high - low <= int(16 * level)) & (low >= int(160 * level)) & mask
+    if np.count_nonzero(steady) < FEWEST_MARK_PIXELS:
         return None
-    edge = np.zeros(mask.shape, bool)
-    floor = np.maximum(low, int(80 * level)) - int(80 * level)
+    # The rim of the field is sharp as well, and lies up to a cell inside the mask.
+    ground = np.where(grow(~mask, 4 + min(mask.shape) // 64), np.iinfo(low.dtype).max, low)
+    floor = np.maximum(low, int(MARK_CONTRAST * level)) - int(MARK_CONTRAST * level)
+    upright, lying = np.zeros((2, *mask.shape), bool)
     for here, there in ((slice(2, None), slice(-2)), (slice(-2), slice(2, None))):
-        edge[here] |= (low[there] < floor[here]) & mask[there]
-        edge[:, here] |= (low[:, there] < floor[:, here]) & mask[:, there]
-    marks = steady & edge
-    if np.count_nonzero(marks) < 20:
+        lying[here] |= ground[there] < floor[here]
+        upright[:, here] |= ground[:, there] < floor[:, here]
+    strokes = steady & upright
+    if np.count_nonzero(strokes) < FEWEST_MARK_PIXELS:
         return None
-    marks = grow(marks, 4) & mask
+    marks = grow(strokes | (steady & lying & grow(strokes, 12)), 4) & mask
     return marks if np.count_nonzero(marks) < area / 5 else None

@@ -15,7 +15,7 @@ from medfeat.errors import InputError
 from medfeat.readers.pictures import open_picture
 from medfeat.samplers.circles import disc
 from medfeat.samplers.field import FIELD_FRAMES, Field, find_field
-from medfeat.samplers.frame_quality import Shot, shows_something, usable, white_level
+from medfeat.samplers.frame_quality import Shot, limits_of, shows_something, usable
 from medfeat.samplers.grid import patch_grid, whole_window
 from medfeat.samplers.patches import Patches
 from medfeat.samplers.scaling import stretch, to_8_bits
@@ -33,17 +33,17 @@ def frame_bags(video: Video, settings: Patches, sampling: Sampling) -> Iterator[
         shots = _shots(video, settings.colour, sampling)
     else:
         shots = chain((held.popleft() for _ in range(len(held))), shots)
-    white = white_level(video, opening.high)
-    field = _field(settings, opening.high, opening.low, white)
+    limits = limits_of(video, opening.high)
+    field = _field(settings, opening.high, opening.low, limits.white)
     if settings.size == "whole":
         windows, size = whole_window(field)
     else:
         windows, size = patch_grid(field, settings.size, settings.overlap), (settings.size,) * 2
     _remark(sampling, field.note)
-    if not settings.scale and white < 2**video.bits // 8:
+    if not settings.scale and limits.white < 2**video.bits // 8:
         _remark(sampling, "The values fill under an eighth of their range; unscaled, they are dim.")
     if settings.set_aside and not video.still:
-        shots = usable(shots, field.mask, white, sampling.set_aside)
+        shots = usable(shots, field.mask, limits, sampling.set_aside)
     visible = None if field.mask.all() else field.mask
     channels = ("red", "green", "blue") if settings.colour else ("intensity",)
     for kept, shot in enumerate(shots):

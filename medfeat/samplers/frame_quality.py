@@ -13,7 +13,7 @@ import numpy as np
 from medfeat.compiled import kernel
 from medfeat.data.video import Video
 
-DARK_LEVEL, LIT_SHARE = 15, 0.01
+DARK_LEVEL, LIT_SHARE = 20, 0.01
 SATURATED_LEVEL, SATURATED_SHARE = 250, 0.9
 SHOWN_SHARE = 0.05
 REPEAT_CHANGE = 2.0
@@ -32,29 +32,41 @@ class Shot(NamedTuple):
     grey: np.ndarray
 
 
-def white_level(video: Video, pixels: np.ndarray) -> int:
-    """Where the file leaves it open, the top of the fewest bits that hold nearly all pixels."""
+class Limits(NamedTuple):
+    """Stored values: the brightest that is dark, the darkest that is saturated, and white."""
+
+    dark: int
+    saturated: int
+    white: int
+
+
+def limits_of(video: Video, pixels: np.ndarray) -> Limits:
+    """Where the file leaves white open, it is the top of the fewest bits that hold the pixels."""
     if video.fills_range:
-        return 2**video.bits - 1
-    top = np.percentile(pixels[::ROW_STEP, ::ROW_STEP], 99.5)
-    return 2 ** max(8, int(top).bit_length()) - 1
+        white = 2**video.bits - 1
+        saturated = white * SATURATED_LEVEL // 255
+    else:
+        top = np.percentile(pixels[::ROW_STEP, ::ROW_STEP], 99.5)
+        white = 2 ** max(8, int(top).bit_length()) - 1
+        saturated = white - white // 1024  # Only clipping shows that this white is real.
+    return Limits(white * DARK_LEVEL // 255, saturated, white)
 
 
 def shows_something(grey: np.ndarray, video: Video) -> bool:
     """Whether more than a logo is lit, and not all is white, judged before the field is known."""
-    sample, level = grey[::ROW_STEP], white_level(video, grey) / 255
-    lit = np.count_nonzero(sample > int(DARK_LEVEL * level))
-    saturated = np.count_nonzero(sample >= int(SATURATED_LEVEL * level))
+    sample, limits = grey[::ROW_STEP], limits_of(video, grey)
+    lit = np.count_nonzero(sample > limits.dark)
+    saturated = np.count_nonzero(sample >= limits.saturated)
     return bool(lit >= SHOWN_SHARE * sample.size and saturated < SATURATED_SHARE * sample.size)
 
 
 def usable(
-    shots: Iterable[Shot], mask: np.ndarray, white: int, set_aside: Counter[str]
+    shots: Iterable[Shot], mask: np.ndarray, limits: Limits, set_aside: Counter[str]
 ) -> Iterator[Shot]:
     """The shots that are neither dark, saturated nor repeated. The others are counted."""
     ahead: deque[tuple[Shot, str | None, float] | None] = deque()
     behind = deque([np.nan], maxlen=LONGEST_RUN)
-    for surveyed in chain(_surveys(shots, mask, white), repeat(None, LONGEST_RUN)):
+    for surveyed in chain(_surveys(shots, mask, limits), repeat(None, LONGEST_RUN)):
         ahead.append(surveyed)
         if len(ahead) <= LONGEST_RUN or (current := ahead.popleft()) is None:
             continue
@@ -87,16 +99,15 @@ def is_repeat(change: float, earlier: Sequence[float], later: Sequence[float]) -
 
 
 def _surveys(
-    shots: Iterable[Shot], mask: np.ndarray, white: int
+    shots: Iterable[Shot], mask: np.ndarray, limits: Limits
 ) -> Iterator[tuple[Shot, str | None, float]]:
     """Each shot, why it is empty if it is, and its mean change from the one before (or NaN)."""
     step = ROW_STEP if mask[::ROW_STEP].any() else 1
-    area, level, previous = np.count_nonzero(mask[::step]), white / 255, None
+    area, level, previous = np.count_nonzero(mask[::step]), limits.white / 255, None
     for shot in shots:
-        grey, as_pixel = shot.grey, shot.grey.dtype.type
-        limits = as_pixel(DARK_LEVEL * level), as_pixel(SATURATED_LEVEL * level), as_pixel(white)
+        grey, narrow = shot.grey, map(shot.grey.dtype.type, limits)
         before = grey if previous is None else previous
-        lit, saturated, change = _survey(grey, before, mask.view(np.uint8), step, *limits)
+        lit, saturated, change = _survey(grey, before, mask.view(np.uint8), step, *narrow)
         reason = None
         if lit < LIT_SHARE * area:
             reason = "dark"

@@ -5,9 +5,11 @@ import numpy as np
 from medfeat.compiled import kernel
 
 
-def regions(mask: np.ndarray) -> np.ndarray:
-    """The 8-connected regions, each with a number of its own above 0; the background is 0."""
-    return _label(np.pad(mask.astype(np.int32) * -1, 1))[1:-1, 1:-1]
+def regions(mask: np.ndarray) -> tuple[np.ndarray, int]:
+    """The 8-connected regions numbered from 1 on a ground of 0, and the number of the largest."""
+    labels = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), np.int32)
+    np.copyto(labels[1:-1, 1:-1], -1, where=mask)
+    return labels[1:-1, 1:-1], _flood(labels.ravel(), labels.shape[1])
 
 
 def grow(mask: np.ndarray, reach: int = 1) -> np.ndarray:
@@ -37,10 +39,18 @@ def hull(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def fill_hull(shape: tuple[int, ...], left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The pixels whose centres lie in the hull."""
-    rows, columns = np.arange(shape[0]), np.arange(shape[1], dtype=np.int32)
-    start = np.ceil(np.interp(rows, *left.T, shape[1], shape[1]) - 1e-9).astype(np.int32)
-    stop = np.floor(np.interp(rows, *right.T) + 1e-9).astype(np.int32)
-    return (columns >= start[:, None]) & (columns <= stop[:, None])
+    rows = np.arange(shape[0])
+    start = np.interp(rows, left[:, 0], left[:, 1], left=shape[1], right=shape[1])
+    return between(start, np.interp(rows, right[:, 0], right[:, 1]), shape[1])
+
+
+def between(start: np.ndarray, stop: np.ndarray, width: int) -> np.ndarray:
+    """A mask of the columns from `start` to `stop` inclusive, which are fractions for each row."""
+    narrow = np.min_scalar_type(width)  # Narrow integers compare several times faster.
+    first = np.ceil(start - 1e-9).clip(0, width).astype(narrow)
+    after = np.floor(stop + 1 + 1e-9).clip(0, width).astype(narrow)
+    columns = np.arange(width, dtype=narrow)
+    return (columns >= first[:, None]) & (columns < after[:, None])
 
 
 @kernel
@@ -60,15 +70,14 @@ def _lower_chain(along: np.ndarray, across: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _label(labels: np.ndarray) -> np.ndarray:
-    """Flood the pixels that are -1, a run at a time. The border must be 0."""
-    width, flat = labels.shape[1], labels.reshape(-1)
+def _flood(flat: np.ndarray, width: int) -> int:
+    """Number the pixels that are -1, a run at a time. The border must be 0."""
     pending = np.empty(len(flat), np.int32)
-    number = 0
+    number = largest = largest_area = 0
     for seed in range(len(flat)):
         if flat[seed] != -1:
             continue
-        number += 1
+        number, area = number + 1, 0
         pending[0], count, flat[seed] = seed, 1, number
         while count:
             count -= 1
@@ -77,8 +86,8 @@ def _label(labels: np.ndarray) -> np.ndarray:
                 start -= 1
             while flat[stop + 1] == -1:
                 stop += 1
-            for at in range(start, stop + 1):
-                flat[at] = number
+            flat[start : stop + 1] = number
+            area += stop + 1 - start
             for shift in (-width, width):
                 in_run = False
                 for at in range(start - 1 + shift, stop + 2 + shift):
@@ -87,4 +96,6 @@ def _label(labels: np.ndarray) -> np.ndarray:
                         pending[count], flat[at] = at, number
                         count += 1
                     in_run = is_open
-    return labels
+        if area > largest_area:
+            largest, largest_area = number, area
+    return largest
