@@ -1,3 +1,8 @@
+from .api.checking import check as check
+from .api.comparing import compare as compare
+from .api.demonstrating import demo as demo
+from .api.evaluating import evaluate as evaluate
+from .api.extracting import extract as extract
 from .data.bag import Bag as Bag
 from .data.parameters import parameter as parameter
 from .data.training import State as State
@@ -5,6 +10,7 @@ from .data.training import Training as Training
 from .data.video import Video as Video
 from .data.volume import Volume as Volume
 from .errors import InputError as InputError
+from .evaluation.run import Run as Run
 from .readers.masks import read_mask as read_mask
 from .registry.hooks import hookimpl as hookimpl
 from .study.reading import read as read

@@ -1,0 +1,112 @@
+"""`check`: read everything, list every problem, and draw contact sheets."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from medfeat.checking.inspection import Inspection, Samplers, inspect_cases
+from medfeat.checking.labels import label_remarks
+from medfeat.checking.sheets import write_sheets
+from medfeat.errors import InputError
+from medfeat.pipeline.flow import counted
+from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
+from medfeat.pipeline.steps import Step
+from medfeat.pipeline.workers import Workers, job_count
+from medfeat.study.cases import Study, by_message
+from medfeat.study.copies import copy_problems
+from medfeat.study.loading import load_study
+from medfeat.writers.atomic import check_free, staged_folder
+
+_MARKER = "check.txt"
+
+
+@dataclass(frozen=True)
+class Checked:
+    summary: list[str]
+    problems: list[str]
+    """What would stop an evaluation or spoil it."""
+    notes: list[str]
+    """Repairs that were made, and things worth knowing."""
+    sheets: list[Path] = field(default_factory=list)
+
+
+def check(
+    data: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    pipeline: PipelineSource | None = None,
+    settings: Settings = (),
+    candidates: Any = None,
+    lesions: Any = None,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Checked:
+    """Faults in the study are returned, not raised. With an `output`, sheets are drawn there.
+
+    The sheets show patients' images and the manifest's identifiers: keep them local.
+    """
+    samplers = _samplers(pipeline, settings)
+    if output is not None:
+        check_free(Path(output), overwrite=True, marker=_MARKER)
+    study = load_study(data, candidates=candidates, lesions=lesions)
+    workers = Workers(job_count(jobs), isolate=len(study.cases) > 1)
+    seen = inspect_cases(study.cases, samplers, output is not None, workers, progress)
+    pairs = list(zip(study.cases, seen, strict=True))
+    label_problems, label_notes = label_remarks(study)
+    problems = [
+        *study.problems,
+        *by_message((case, text) for case, found in pairs for text in found.problems),
+        *copy_problems(study.cases, {number: found.pixels for number, found in enumerate(seen)}),
+        *label_problems,
+    ]
+    notes = by_message((case, text) for case, found in pairs for text in found.notes)
+    checked = Checked(_summary(study, seen), problems, [*study.notes, *notes, *label_notes])
+    if output is not None:
+        with staged_folder(Path(output)) as folder:
+            names = write_sheets(folder / "sheets", pairs)
+            lines = [*checked.summary, *(f"Problem: {text}" for text in problems)]
+            lines += (f"Note: {text}" for text in checked.notes)
+            (folder / _MARKER).write_text("\n".join(lines) + "\n", "utf-8", "backslashreplace")
+        checked.sheets.extend(Path(output) / "sheets" / name for name in names)
+    return checked
+
+
+def _samplers(pipeline: PipelineSource | None, settings: Settings) -> Samplers:
+    if pipeline is not None:
+        sampler = load_spec(pipeline, settings).all_steps()[0].sampler
+        return Samplers(sampler, sampler)
+    defaults: list[Step] = []
+    refusals = []
+    for name in ("patches", "views"):
+        bare = {"sampler": name, "descriptors": ["lbp"]}
+        try:
+            spec = load_spec(bare, settings)
+        except InputError as error:
+            spec = load_spec(bare)  # the settings may be meant for the other kind of image
+            refusals.append(str(error))
+        defaults.append(spec.all_steps()[0].sampler)
+    if len(refusals) == len(defaults):
+        raise InputError("\n".join(dict.fromkeys(refusals)))
+    return Samplers(defaults[0], defaults[1], named=False)
+
+
+def _summary(study: Study, seen: Sequence[Inspection]) -> list[str]:
+    patients = len({case.patient for case in study.cases} - {""})
+    totals = sum((found.counts for found in seen), Counter[str]())
+    held = ", ".join(counted(count, what) for what, count in totals.items())
+    people = f" of {counted(patients, 'patients')}" if patients else ""
+    lines = [f"{counted(len(study.cases), 'cases')}{people}{held and ': '}{held}."]
+    for label in sorted({case.label for case in study.cases}):
+        ours = [(c, found) for c, found in zip(study.cases, seen, strict=True) if c.label == label]
+        aside = sum((found.set_aside for _, found in ours), Counter[str]())
+        reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(aside.items()))
+        if label or reasons:
+            people = counted(len({case.patient for case, _ in ours} - {""}), "patients")
+            lines.append(
+                f"{label or 'No label'}: {counted(len(ours), 'cases')} of {people}"
+                + (f"; frames set aside: {reasons}." if reasons else ".")
+            )
+    return lines

@@ -1,0 +1,64 @@
+"""`evaluate`: cross-validation, or a test on other patients."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from medfeat.evaluation.protocol import cross_validation, external_test
+from medfeat.evaluation.run import MARKER, Run
+from medfeat.evaluation.testing import run_folds
+from medfeat.pipeline.engine import CacheChoice, open_engine
+from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
+from medfeat.study.loading import load_study, load_with_test
+from medfeat.writers.atomic import check_free, staged_folder
+
+
+def evaluate(
+    pipeline: PipelineSource,
+    data: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    settings: Settings = (),
+    labels: Sequence[Any] | None = None,
+    patients: Sequence[Any] | None = None,
+    masks: Sequence[Any] | None = None,
+    candidates: Any = None,
+    lesions: Any = None,
+    test: Any = None,
+    test_candidates: Any = None,
+    test_lesions: Any = None,
+    split: str | None = None,
+    folds: int | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    cache: CacheChoice = True,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Run:
+    """Cross-validate by patient or, given a `test` manifest, train on `data` and test on that.
+
+    `data` is a manifest (a file or a pandas frame), or a list of arrays, paths, videos or volumes
+    with their `labels` and `patients`. With an `output`, the run's folder is written there.
+    """
+    spec = load_spec(pipeline, settings, split=split, folds=folds, seed=seed)
+    at = spec.all_steps()[0].at
+    if output is not None:
+        check_free(Path(output), overwrite, marker=MARKER)
+    beside = {"labels": labels, "patients": patients, "masks": masks}
+    if test is None:
+        study = load_study(data, candidates=candidates, lesions=lesions, **beside)
+        protocol = cross_validation(study, at, spec.evaluation)
+    else:
+        points = (candidates, lesions), (test_candidates, test_lesions)
+        study, trained = load_with_test(load_study(data, **beside), load_study(test), *points)
+        protocol = external_test(study, trained, at, spec.evaluation)
+    with open_engine(
+        study, spec.all_steps(), protocol.teaching, jobs=jobs, cache=cache, show_progress=progress
+    ) as engine:
+        run = run_folds(engine, protocol, spec).run
+        if output is not None:
+            with staged_folder(Path(output)) as folder:
+                run.write(folder)
+            run.folder = Path(output)
+    return run

@@ -1,0 +1,137 @@
+"""`extract`: from a study to a table of features."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from medfeat.errors import InputError
+from medfeat.pipeline.engine import CacheChoice, Engine, mended, open_engine
+from medfeat.pipeline.feature_names import feature_names
+from medfeat.pipeline.flow import Flow, count_flow, flow_sentences
+from medfeat.pipeline.graph import Node
+from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
+from medfeat.pipeline.steps import Steps
+from medfeat.study.cases import Study
+from medfeat.study.loading import load_study
+from medfeat.study.needs import check_points, has_truth
+from medfeat.writers.atomic import check_free
+from medfeat.writers.features import Identities, check_suffix, write_features
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """What was written to a file."""
+
+    path: Path
+    rows: int
+    names: list[str]
+    flow: Flow
+    notes: list[str]
+
+
+def extract(
+    pipeline: PipelineSource,
+    data: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    settings: Settings = (),
+    per_window: bool = False,
+    labels: Sequence[Any] | None = None,
+    patients: Sequence[Any] | None = None,
+    masks: Sequence[Any] | None = None,
+    candidates: Any = None,
+    lesions: Any = None,
+    jobs: int | None = None,
+    cache: CacheChoice = True,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Any:
+    """A row of features for each frame, candidate or lesion; without an encoder, for each window.
+
+    `data` is a manifest (a file or a pandas frame), a file, a folder, an array, or a list of
+    arrays, paths, videos or volumes. Returns a pandas frame or, given an `output` file, streams
+    the rows to it and returns an `Extracted`.
+    """
+    steps = load_spec(pipeline, settings).single("extract")
+    steps = replace(steps, encoder=None) if per_window else steps
+    if output is not None:
+        check_suffix(Path(output))
+        check_free(Path(output), overwrite)
+    study = load_study(
+        data, labels=labels, patients=patients, masks=masks, candidates=candidates, lesions=lesions
+    )
+    if output is not None and Path(output).resolve() in study.tables:
+        raise InputError(f"{output} is one of the study's own tables. Choose another name with -o.")
+    check_points(study, steps.at)
+    _refuse_learned(steps, study)
+    with open_engine(study, [steps], jobs=jobs, cache=cache, show_progress=progress) as engine:
+        nodes = engine.restore(steps, {}).parents
+        return mended(lambda: _table(engine, nodes, None if output is None else Path(output)))
+
+
+def _refuse_learned(steps: Steps, study: Study) -> None:
+    remedies = {
+        "sampler": "give --candidates, or describe known lesions with --set sampler.at=lesions",
+        "filter": "use a pipeline without it",
+        "descriptor": "use a pipeline without it",
+        "encoder": "add --set encoder=mean-std, or --per-window for the raw descriptors",
+    }
+    for step in steps:
+        if step.kind in remedies and step.learns(study.has_points(steps.at)):
+            raise InputError(
+                f"The {step} learns from training data, which 'extract' does not do; "
+                f"{remedies[step.kind]}."
+            )
+
+
+def _table(engine: Engine, nodes: Sequence[Node], output: Path | None) -> Any:
+    engine.apply(nodes)
+    runs = engine.cases
+    sampled = [(c, runs.units(nodes[0].sampler, n)) for n, c in enumerate(runs.study.cases)]
+    flow = count_flow(runs.at, sampled)
+    used = [number for number, (_, units) in enumerate(sampled) if len(units)]
+    if not used:
+        raise InputError(
+            f"{runs.study.name} gives nothing to describe. {' '.join(flow_sentences(flow))} "
+            "See what it holds with 'medfeat check'."
+        )
+    names = feature_names(engine.cache, nodes, runs.keys[used[0]])
+
+    def blocks() -> Iterator[np.ndarray]:
+        for number in used:
+            for block in runs.blocks(nodes, number):
+                yield block.reshape(-1, block.shape[2])
+
+    identities = _identities(engine, nodes, used)
+    if output is None:
+        import pandas
+
+        values = pandas.DataFrame(np.concatenate(list(blocks())), columns=names)
+        frame = pandas.concat([pandas.DataFrame(identities), values], axis=1)
+        frame.attrs |= {"flow": flow, "notes": runs.study.notes}
+        return frame
+    write_features(output, identities, names, blocks())
+    return Extracted(output, len(identities["case"]), names, flow, runs.study.notes)
+
+
+def _identities(engine: Engine, nodes: Sequence[Node], used: Sequence[int]) -> Identities:
+    runs = engine.cases
+    by_window = nodes[0].step.kind != "encoder"
+    labelled = runs.at != "candidates" or has_truth(runs.study)
+    columns: Identities = {name: [] for name in ("case", "patient", "label", "unit", "window")}
+    for number in used:
+        case, units = runs.study.cases[number], runs.units(nodes[0].sampler, number)
+        counts = units.windows.tolist() if by_window else [1] * len(units)
+        for name, label, count in zip(units.names, units.labels, counts, strict=True):
+            columns["case"] += [case.name] * count
+            columns["patient"] += [case.patient] * count
+            columns["label"] += [label if labelled else ""] * count
+            columns["unit"] += [name] * count
+            columns["window"] += range(count)
+    if not by_window:
+        del columns["window"]
+    return columns

@@ -1,0 +1,1 @@
+"""Reading a whole study to find its faults and to draw what a pipeline will see."""

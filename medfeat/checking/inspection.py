@@ -1,0 +1,142 @@
+"""Reading each case to its end, and collecting its faults instead of stopping at the first."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from medfeat import progress
+from medfeat.checking import overlays
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.points import misplaced
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.errors import InputError
+from medfeat.pipeline.applying import sample
+from medfeat.pipeline.case_runs import CRASHED
+from medfeat.pipeline.digests import digest
+from medfeat.pipeline.steps import Step
+from medfeat.pipeline.workers import Crashed, Workers
+from medfeat.study.cases import Case
+from medfeat.study.truth import annotate, hits, read_case_mask
+
+
+class Samplers(NamedTuple):
+    video: Step
+    scan: Step
+    named: bool = True
+    """By the user. A default that does not fit a picture is no fault of the study."""
+
+
+@dataclass
+class Inspection:
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    set_aside: Counter[str] = field(default_factory=Counter)
+    pixels: str = ""
+    """A digest, for finding copies."""
+    picture: bytes | None = None
+
+    @contextmanager
+    def noting(self, about: str = "") -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(f"{about}{error}")
+
+
+def inspect_cases(
+    cases: Sequence[Case], samplers: Samplers, draw: bool, workers: Workers, show_progress: bool
+) -> list[Inspection]:
+    found = [Inspection([CRASHED]) for _ in cases]
+    with progress.stage("Reading cases", len(cases), show_progress) as advance:
+        for place, result in workers.map(_inspect, [(case, samplers, draw) for case in cases]):
+            if not isinstance(result, Crashed):
+                found[place] = result
+            advance(1)
+    return found
+
+
+def _inspect(task: tuple[Case, Samplers, bool]) -> Inspection:
+    case, samplers, draw = task
+    found = Inspection()
+    with found.noting():
+        image = case.read()
+        if isinstance(image, Volume):
+            _inspect_scan(found, case, image, samplers.scan, draw)
+        else:
+            _inspect_video(found, case, image, samplers, draw)
+        found.notes += image.notes
+    return found
+
+
+def _inspect_video(
+    found: Inspection, case: Case, video: Video, samplers: Samplers, draw: bool
+) -> None:
+    with found.noting():
+        read_case_mask(case, video)
+    step = samplers.video
+    try:
+        first = _sample_all(found, case, video, step)
+    except InputError as error:
+        if samplers.named:
+            raise
+        whole = Step(step.entry, replace(step.component, size="whole"))
+        first = _sample_all(found, case, video, whole)
+        found.notes.append(str(error))
+    if first is None:
+        found.problems.append(
+            "It gives no frame: all are set aside, or its 'frames' lie past the end. "
+            "Correct or remove the row."
+        )
+    elif draw:
+        frame = next(itertools.islice(video, first.unit, None))
+        found.picture = overlays.frame_overlay(frame, video.bits, first)
+
+
+def _sample_all(found: Inspection, case: Case, video: Video, step: Step) -> Bag | None:
+    sampling = Sampling(case.frames)
+    first, digests = None, []
+    for bag in sample(step, {}, video, sampling):
+        first = first or bag
+        digests.append(digest(bag.planes) if np.ptp(bag.planes) else "")
+    found.counts["usable frames"] = len(digests)
+    found.set_aside = sampling.set_aside
+    found.notes += sampling.notes
+    found.pixels = digest(digests) if any(digests) else ""
+    return first
+
+
+def _inspect_scan(found: Inspection, case: Case, scan: Volume, step: Step, draw: bool) -> None:
+    found.pixels = digest(scan.array)
+    with found.noting():
+        list(sample(step, {}, scan, Sampling(points=np.empty((0, 3)))))
+    mask = None
+    with found.noting():
+        mask = read_case_mask(case, scan)
+    known = annotate(case, mask)
+    found.notes += known.notes
+    if mask and not known.outlines:
+        found.notes.append("Its mask is empty, so it counts as a scan without lesions.")
+    given = case.candidate_positions()
+    candidates = np.empty((0, 3)) if given is None else given
+    centres = np.array([lesion.centre for lesion in case.lesions or ()]).reshape(-1, 3)
+    for what, points in (("candidates", candidates), ("lesions", centres)):
+        if len(points) and (problem := misplaced(scan, points)):
+            found.problems.append(f"Among its {what}: {problem}")
+    struck: list[list[int]] = [[] for _ in candidates]
+    if len(candidates) and not found.problems:
+        with found.noting():
+            struck = hits(case, known.lesions, candidates)
+    found.counts["lesions"] = len(known.lesions)
+    found.counts["candidates"] = len(candidates)
+    found.counts["reached lesions"] = len({place for hit in struck for place in hit})
+    if draw:
+        window = getattr(step.component, "window", None)
+        true = np.array([bool(hit) for hit in struck], bool)
+        found.picture = overlays.scan_overlay(scan, known, candidates, true, window)

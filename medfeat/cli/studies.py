@@ -1,0 +1,85 @@
+"""The commands that make or inspect a study: `demo`, `scan` and `check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import medfeat
+from medfeat.cli import options
+from medfeat.cli.printing import show, tell
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    cache: options.Cache = None,
+    no_cache: options.NoCache = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a simulated video study and a simulated CT study, and evaluate both."""
+    from medfeat.cli.results import show_run
+
+    tell("The first run on a machine compiles medfeat's kernels, which takes a minute or two.")
+    runs = medfeat.demo(
+        output,
+        seed=seed or 0,
+        jobs=jobs,
+        cache=options.cache_choice(cache, no_cache),
+        overwrite=overwrite,
+        progress=True,
+    )
+    for command, run in runs.items():
+        show("", f"$ {command}")
+        show_run(run)
+    show("", "The data is simulated, so these figures say nothing about real patients.")
+    show(*(f"Results: {run.folder}" for run in runs.values()))
+
+
+def scan(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="An export, or a folder of videos.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The manifest to draft.")
+    ] = Path("manifest.csv"),
+) -> None:
+    """Find the videos, series and masks in a folder, and draft a manifest."""
+    show(*medfeat.scan(folder, output).sentences())
+
+
+def check(
+    data: options.Data,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="A folder for the contact sheets.")
+    ] = Path("medfeat-check"),
+    pipeline: Annotated[
+        str | None, Option(help="Check against this pipeline's sampler. [default: by the image]")
+    ] = None,
+    settings: options.Settings = None,
+    candidates: options.Candidates = None,
+    lesions: options.Lesions = None,
+    jobs: options.Jobs = None,
+    cache: Annotated[Path | None, Option(hidden=True)] = None,  # common options; nothing is kept
+    no_cache: Annotated[bool, Option("--no-cache", hidden=True)] = False,
+) -> None:
+    """Read a whole study, list every problem, and draw what a pipeline will see."""
+    from medfeat.pipeline.flow import counted
+
+    found = medfeat.check(
+        data,
+        output,
+        pipeline=pipeline,
+        settings=settings or (),
+        candidates=candidates,
+        lesions=lesions,
+        jobs=jobs,
+        progress=True,
+    )
+    show(*found.summary)
+    tell(*(f"Note: {text}" for text in found.notes))
+    if found.sheets:
+        tell(f"Look at {found.sheets[0]} ({counted(len(found.sheets), 'sheets')} in all).")
+    if found.problems:
+        tell(f"{counted(len(found.problems), 'problems')}:", *(f"- {p}" for p in found.problems))
+        raise Exit(2)
+    show("No problems found.")

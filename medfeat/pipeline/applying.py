@@ -1,0 +1,58 @@
+"""Calling a step on a bag or a block of features, and holding it to its contract."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.training import State
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.errors import ComponentError
+from medfeat.pipeline.steps import Step
+
+
+def sample(step: Step, state: State, image: Video | Volume, sampling: Sampling) -> Iterator[Bag]:
+    with step.blamed():
+        for bag in step.call(image, sampling, state=state):
+            yield _checked_bag(step, bag)
+
+
+def apply_to_bag(step: Step, state: State, bag: Bag) -> Any:
+    """A filter's bag, or a descriptor's (windows, features)."""
+    result = step.call(bag, state=state)
+    if step.kind == "filter":
+        return _checked_bag(step, result)
+    return _checked_rows(step, result, len(bag.windows), "window").astype(np.float32, copy=False)
+
+
+def apply_to_block(step: Step, state: State, block: np.ndarray) -> np.ndarray:
+    """An encoder's values, or a classifier's scores averaged over windows: (bags, 1, values)."""
+    bags, windows, features = block.shape
+    if step.kind == "encoder":
+        values = _checked_rows(step, step.call(block, state=state), bags, "bag")
+        return values.astype(np.float32, copy=False)[:, None]
+    scores = step.call(block.reshape(bags * windows, features), state=state)
+    by_window = _checked_rows(step, scores, bags * windows, "row").reshape(bags, windows, -1)
+    return by_window.mean(axis=1, keepdims=True, dtype=np.float64)
+
+
+def _checked_bag(step: Step, bag: Any) -> Bag:
+    if not isinstance(bag, Bag) or bag.planes.ndim != 4 or not len(bag.windows):
+        raise ComponentError(f"The {step} must give a Bag with four-axis planes and a window.")
+    if bag.planes.shape[1] != len(bag.channels):
+        raise ComponentError(f"The {step} must give one name for each channel of its bag.")
+    return bag
+
+
+def _checked_rows(step: Step, result: Any, rows: int, each: str) -> np.ndarray:
+    values = np.asarray(result)
+    if values.ndim != 2 or len(values) != rows or values.dtype.kind not in "biuf":
+        raise ComponentError(
+            f"The {step} gave {values.dtype} of shape {values.shape}. It must give a row of "
+            f"numbers for each {each}: ({rows}, any)."
+        )
+    if not np.isfinite(values).all():
+        raise ComponentError(f"The {step} gave NaN or infinity. It must give finite numbers.")
+    return values

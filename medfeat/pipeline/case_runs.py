@@ -1,0 +1,147 @@
+"""Sharing the cases of a study among workers, and reading back what they stored."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from medfeat import progress
+from medfeat.errors import InputError, raise_problems
+from medfeat.pipeline import stored
+from medfeat.pipeline.cache import Cache
+from medfeat.pipeline.case_work import CaseOrder, CaseTask, run_cases
+from medfeat.pipeline.graph import Node
+from medfeat.pipeline.keys import Keys, case_keys
+from medfeat.pipeline.units import Units, make_units
+from medfeat.pipeline.workers import Crashed, Workers
+from medfeat.study.cases import Study, by_message
+from medfeat.study.copies import copy_problems
+
+_MOST_CASES_A_TASK = 128
+_MOST_BYTES_A_TASK = 2**21
+CRASHED = (
+    "Reading it crashed the decoder or ran out of memory. Export the file again, or remove the row."
+)
+
+
+class CaseRuns:
+    def __init__(
+        self,
+        study: Study,
+        at: str,
+        cache: Cache,
+        workers: Workers,
+        show_progress: bool,
+        keep_going: bool,
+    ) -> None:
+        self.study, self.at, self.cache, self.workers = study, at, cache, workers
+        self.show_progress, self._keep_going = show_progress, keep_going
+        found = dict(enumerate(case_keys(study.cases, at, workers.jobs)))
+        self.keys = {number: keys for number, keys in found.items() if isinstance(keys, Keys)}
+        self.faults = {number: str(found[number]) for number in found.keys() - self.keys.keys()}
+        self._units: dict[tuple[Node, int], Units] = {}
+        self._groups: Sequence[int] | None = None
+        self._raise_faults()
+
+    def refuse_copies(self, groups: Sequence[int] | None) -> None:
+        """Now by the files' bytes, and after each pass by the pixels."""
+        self._groups = groups
+        self._refuse_copies({number: keys.image for number, keys in self.keys.items()})
+
+    def store(self, wanted: Mapping[int, Sequence[Node]]) -> None:
+        """See that the cache has each case's annotation and its output of these nodes."""
+        orders = [
+            CaseOrder(number, self.study.cases[number], self.keys[number], nodes)
+            for number, nodes in sorted(wanted.items())
+            if number not in self.faults and not self._is_stored(number, nodes)
+        ]
+        if orders:
+            later = any(node.level for order in orders for node in order.outputs)
+            title = "Applying fitted steps" if later else "Reading cases"
+            with progress.stage(title, len(orders), self.show_progress) as advance:
+                for done in self._run(self._batches(orders)):
+                    advance(done)
+        pixels: dict[Node, dict[int, str]] = {}
+        for number, nodes in sorted(wanted.items()):
+            for sampler in {node.sampler for node in nodes} if number not in self.faults else ():
+                try:
+                    pixels.setdefault(sampler, {})[number] = self.units(sampler, number).pixels
+                except InputError as error:
+                    self.faults[number] = str(error)
+        self._raise_faults()
+        for digests in pixels.values():
+            self._refuse_copies(digests)
+        self._refuse_uneven_features(wanted)
+
+    def has_units(self, sampler: Node, number: int) -> bool:
+        return (sampler, number) in self._units or self._is_stored(number, [sampler], stored.UNITS)
+
+    def units(self, sampler: Node, number: int) -> Units:
+        if (sampler, number) not in self._units:
+            keys = self.keys[number]
+            record = self.cache.get(keys.entry(sampler.key, stored.UNITS))
+            known = stored.annotation(self.cache, keys)
+            units = make_units(self.at, self.study.cases[number], record, known)
+            self._units[sampler, number] = units
+        return self._units[sampler, number]
+
+    def blocks(self, nodes: Sequence[Node], number: int) -> Iterator[np.ndarray]:
+        return stored.blocks(self.cache, nodes, self.keys[number])
+
+    def _is_stored(self, number: int, nodes: Sequence[Node], part: str = "") -> bool:
+        keys = self.keys[number]
+        entries = {keys.entry(node.key, part) for node in nodes}
+        entries |= {keys.entry(node.sampler.key, stored.UNITS) for node in nodes}
+        return all(map(self.cache.has, filter(None, [keys.truth, *entries])))
+
+    def _batches(self, orders: list[CaseOrder]) -> list[list[CaseOrder]]:
+        """The largest first, so that workers end together; small ones share a task."""
+        most = min(_MOST_CASES_A_TASK, 1 + len(orders) // (8 * self.workers.jobs))
+        batches: list[list[CaseOrder]] = []
+        for order in sorted(orders, key=lambda order: -order.keys.size):
+            last = batches[-1] if batches else []
+            if last and len(last) < most and last[0].keys.size * len(last) < _MOST_BYTES_A_TASK:
+                last.append(order)
+            else:
+                batches.append([order])
+        return batches
+
+    def _run(self, batches: list[list[CaseOrder]]) -> Iterator[int]:
+        tasks = [CaseTask(self.cache, self.at, batch) for batch in batches]
+        suspects: list[CaseOrder] = []
+        for place, faults in self.workers.map(run_cases, tasks):
+            batch = batches[place]
+            if isinstance(faults, Crashed) and len(batch) > 1:
+                suspects += batch
+                continue
+            self.faults |= {batch[0].number: CRASHED} if isinstance(faults, Crashed) else faults
+            yield len(batch)
+        if suspects:
+            yield from self._run([[order] for order in suspects])
+
+    def _refuse_uneven_features(self, wanted: Mapping[int, Sequence[Node]]) -> None:
+        """Windows of different sizes are fine, unless the number of features follows the size."""
+        examples: dict[Node, dict[tuple[int, ...], int]] = {}
+        for number, nodes in wanted.items():
+            for node in nodes if number not in self.faults else ():
+                if not node.gives_bags and len(units := self.units(node.sampler, number)):
+                    examples.setdefault(node, {}).setdefault(units.size, number)
+        for node, by_size in examples.items():
+            numbers = by_size.values() if len(by_size) > 1 else ()
+            widths = {next(self.blocks([node], n)).shape[2]: self.study.cases[n] for n in numbers}
+            if len(widths) > 1:
+                (width, case), (other_width, other), *_ = widths.items()
+                raise InputError(
+                    f"{case.where} gives {width} features and {other.where} gives {other_width}, "
+                    "since their pictures differ in size. Set sampler.size to a number of pixels."
+                )
+
+    def _raise_faults(self) -> None:
+        if not self._keep_going:
+            raise_problems(self.problems())
+
+    def problems(self) -> list[str]:
+        return by_message((self.study.cases[n], self.faults[n]) for n in sorted(self.faults))
+
+    def _refuse_copies(self, digests: Mapping[int, str]) -> None:
+        if not self._keep_going:
+            raise_problems(copy_problems(self.study.cases, digests, self._groups))

@@ -1,0 +1,206 @@
+"""A worker's pass over cases: each image is read once for all the nodes that are wanted."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128
+
+from medfeat import cores
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.training import State
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.errors import ComponentError, InputError
+from medfeat.pipeline import stored
+from medfeat.pipeline.applying import apply_to_bag, apply_to_block, sample
+from medfeat.pipeline.cache import Cache
+from medfeat.pipeline.digests import digest
+from medfeat.pipeline.graph import Node
+from medfeat.pipeline.keys import Keys
+from medfeat.study.cases import Case
+from medfeat.study.truth import annotate, read_case_mask
+
+WINDOWS_A_BLOCK = 2048
+
+
+class CaseOrder(NamedTuple):
+    number: int
+    case: Case
+    keys: Keys
+    outputs: Sequence[Node]
+    """The nodes whose output is to be stored."""
+
+
+@dataclass(frozen=True)
+class CaseTask:
+    cache: Cache
+    at: str
+    orders: Sequence[CaseOrder]
+
+
+def run_cases(task: CaseTask) -> dict[int, str]:
+    """Why each case that failed did so."""
+    state = functools.cache(functools.partial(stored.state, task.cache))
+    faults = {}
+    for order in task.orders:
+        try:
+            _CasePass(task.cache, task.at, order.case, order.keys, state).run(order.outputs)
+        except InputError as error:
+            faults[order.number] = str(error)
+        except ComponentError as error:
+            raise ComponentError(f"{order.case.where}: {error}") from error
+    return faults
+
+
+@dataclass
+class _CasePass:
+    cache: Cache
+    at: str
+    case: Case
+    keys: Keys
+    state: Callable[[Node], State]
+    _image: Video | Volume | None = None
+
+    @property
+    def image(self) -> Video | Volume:
+        if self._image is None:
+            self._image = self.case.read()
+        return self._image
+
+    def run(self, outputs: Sequence[Node]) -> None:
+        if self.keys.truth and not self.cache.has(self.keys.truth):
+            mask = read_case_mask(self.case, self.image) if self.case.mask else None
+            stored.put_annotation(self.cache, self.keys, annotate(self.case, mask))
+        missing = list(dict.fromkeys(self._missing(outputs)))
+        by_root: dict[Node, list[Node]] = {
+            node.sampler: [] for node in outputs if not self._has(node.sampler, stored.UNITS)
+        }
+        unsampled = set(by_root)
+        for node in filter(_from_bags, missing):
+            by_root.setdefault(self._root(node), []).append(node)
+        for root, nodes in by_root.items():
+            fresh = root in unsampled or not self._has(root)
+            bags = self._sample(root) if fresh else stored.bags(self.cache, root, self.keys)
+            self._store(root, bags, nodes)
+        for node in missing:
+            if not _from_bags(node):
+                with self.cache.writer(self.keys.entry(node.key)) as write:
+                    for block in stored.blocks(self.cache, node.parents, self.keys):
+                        write({"values": apply_to_block(node.step, self.state(node), block)})
+
+    def _has(self, node: Node, part: str = "") -> bool:
+        return self.cache.has(self.keys.entry(node.key, part))
+
+    def _missing(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        for node in nodes:
+            if not self._has(node):
+                if not _from_bags(node):
+                    yield from self._missing(node.parents)
+                yield node
+
+    def _root(self, node: Node) -> Node:
+        """The nearest bags that are stored already, or else the sampler."""
+        while node.parents and not (node.gives_bags and self._has(node)):
+            node = node.parents[0]
+        return node
+
+    def _sample(self, node: Node) -> Iterator[Bag]:
+        image = self.image
+        sampling = Sampling(self.case.frames, self._points(), cores.available())
+        units, windows, seconds, positions = [], [], [], []
+        pixels, varied, size = xxh3_128(), False, (0, 0)
+        for bag in sample(node.step, self.state(node), image, sampling):
+            units.append(bag.unit)
+            windows.append(len(bag.windows))
+            seconds.append(np.nan if bag.seconds is None else bag.seconds)
+            positions += [] if bag.position is None else [bag.position]
+            if isinstance(image, Video):
+                pixels.update(np.ascontiguousarray(bag.planes).data)
+                varied = varied or bag.planes.min() < bag.planes.max()
+            size = bag.size
+            yield bag
+        if self.case.frames and not units and not sampling.set_aside:
+            raise InputError("The video ends before its 'frames' begin. Correct the range.")
+        if isinstance(image, Volume):
+            pixels.update(digest(image.array).encode())
+            varied = True
+        record = {
+            "numbers": np.array(units, np.int64),
+            "windows": np.array(windows, np.int64),
+            "seconds": np.array(seconds),
+            "positions": np.array(positions, float).reshape(-1, 3),
+            "size": size,
+            "set_aside": dict(sampling.set_aside),
+            "notes": [*image.notes, *sampling.notes],
+            # Finds the same images in files that differ; blank ones are no evidence of a copy.
+            "pixels": pixels.hexdigest() if varied else "",
+        }
+        self.cache.put(self.keys.entry(node.key, stored.UNITS), record)
+
+    def _points(self) -> np.ndarray | None:
+        if self.at != "lesions":
+            return self.case.candidate_positions()
+        lesions = stored.annotation(self.cache, self.keys).lesions
+        return np.array([lesion.centre for lesion in lesions]).reshape(-1, 3)
+
+    def _store(self, root: Node, bags: Iterator[Bag], nodes: Sequence[Node]) -> None:
+        lineages = (list(node.lineage()) for node in nodes)
+        needed = dict.fromkeys(n for line in lineages for n in line[line.index(root) + 1 :])
+        states = {node: self.state(node) for node in needed}
+
+        def outputs(bag: Bag) -> dict[Node, Any]:
+            found: dict[Node, Any] = {root: bag}
+            for node, state in states.items():
+                found[node] = apply_to_bag(node.step, state, found[node.parents[0]])
+            return found
+
+        with ExitStack() as stack:
+            writers = [
+                stack.enter_context(self.cache.writer(self.keys.entry(n.key))) for n in nodes
+            ]
+            sinks = [_Sink(node, write) for node, write in zip(nodes, writers, strict=True)]
+            alone = isinstance(self._image, Video) and self._image.still
+            for found in cores.map_in_threads(outputs, bags, 1 if alone else cores.available()):
+                for sink in sinks:
+                    sink.add(found)
+            for sink in sinks:
+                sink.flush()
+
+
+class _Sink:
+    """Writes a node's bags one by one, or its features in blocks.
+
+    Blocks end where the bags alone decide, so that those of different descriptors line up.
+    """
+
+    def __init__(self, node: Node, write: Callable[[Any], None]) -> None:
+        self._node, self._write = node, write
+        self._rows: list[np.ndarray] = []
+        self._layout: tuple[Any, ...] = ()
+
+    def add(self, found: dict[Node, Any]) -> None:
+        if self._node.gives_bags:
+            self._write(stored.bag_record(found[self._node]))
+            return
+        bag = found[self._node.parents[0]]
+        layout = (bag.channels, bag.size, len(bag.windows))
+        if layout != self._layout or len(self._rows) * len(bag.windows) >= WINDOWS_A_BLOCK:
+            self.flush()
+        self._layout = layout
+        self._rows.append(found[self._node])
+
+    def flush(self) -> None:
+        if self._rows:
+            channels, size, _ = self._layout
+            with self._node.step.blamed():
+                values = np.stack(self._rows)
+            self._write({"values": values, "channels": channels, "size": size})
+            self._rows = []
+
+
+def _from_bags(node: Node) -> bool:
+    return node.gives_bags or node.step.kind == "descriptor"

@@ -1,0 +1,326 @@
+"""The engine: the only part that knows about training sets, the cache and workers."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from medfeat import progress
+from medfeat.data.training import State
+from medfeat.errors import InputError, raise_problems
+from medfeat.pipeline import stored
+from medfeat.pipeline.cache import Cache, LostEntry, open_cache
+from medfeat.pipeline.case_runs import CaseRuns
+from medfeat.pipeline.digests import code_digest, digest, own_digest
+from medfeat.pipeline.fit_work import Fit, FoldTask, Member, Test, run_fit, run_fold
+from medfeat.pipeline.graph import Graph, Node
+from medfeat.pipeline.steps import Step, Steps
+from medfeat.pipeline.workers import Crashed, Workers, job_count
+from medfeat.study.cases import Study
+
+Result = TypeVar("Result")
+CacheChoice = bool | str | os.PathLike[str]
+
+
+class ClassAbsent(InputError):
+    def __init__(self, message: str, train: tuple[int, ...]) -> None:
+        super().__init__(message)
+        self.train = train
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Fit a pipeline on some cases and score others. Cases go by their place in the study."""
+
+    steps: Steps
+    train: tuple[int, ...]
+    test: tuple[int, ...]
+    outer: "Trial | None" = None
+    """For an inner fold, the trial whose training cases it divides."""
+    last_step_only: bool = False
+    """Refit the classifier alone, and share the steps before it with `outer`."""
+
+
+class Outcome(NamedTuple):
+    classifier: Node
+    scores: dict[int, np.ndarray]
+    """(bags, classes) for each test case."""
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """What all the fits of a run have in common."""
+
+    classes: Sequence[str] = ()
+    seed: int = 0
+    groups: Sequence[int] | None = None
+    """For each case, the group that folds keep together."""
+    inner_groups: Sequence[int] | None = None
+
+
+@contextmanager
+def open_engine(
+    study: Study,
+    pipelines: Sequence[Steps],
+    teaching: Teaching | None = None,
+    *,
+    jobs: int | None = None,
+    cache: CacheChoice = True,
+    show_progress: bool = False,
+    keep_going: bool = False,
+) -> Iterator["Engine"]:
+    """With `keep_going`, cases that fail are listed in `engine.cases.faults` instead of raised."""
+    raise_problems(study.problems)
+    kinds = {steps.at for steps in pipelines}
+    if len(kinds) > 1:
+        raise InputError(
+            f"The pipelines sample at {' and '.join(sorted(kinds))}, which cannot be compared. "
+            "Run them separately."
+        )
+    foreign = {code_digest(step.component) for steps in pipelines for step in steps}
+    code = digest(sorted(foreign | {own_digest()}))
+    workers = Workers(job_count(jobs), code, keep_going and len(study.cases) > 1)
+    teaching = teaching or Teaching()
+    with open_cache(cache) as store:
+        runs = CaseRuns(study, kinds.pop(), store, workers, show_progress, keep_going)
+        runs.refuse_copies(teaching.groups)
+        yield Engine(runs, teaching)
+
+
+class Engine:
+    def __init__(self, cases: CaseRuns, teaching: Teaching) -> None:
+        self.cases, self.teaching = cases, teaching
+        self.notes: dict[str, None] = {}
+        """What components said while they were fitted, each once."""
+        self._graph = Graph()
+        self._train: dict[Node, tuple[int, ...]] = {}
+        self._held_out: dict[Node, set[int]] = {}
+        outer = teaching.groups or range(len(cases.study.cases))
+        # Inner groups are negative, so that one set can hold both kinds.
+        inner = [-1 - group for group in teaching.inner_groups or outer]
+        self._groups = list(zip(outer, inner, strict=True))
+        self._has_points = cases.study.has_points(cases.at)
+        self._lesson = functools.cache(self._digest_lesson)
+        self._members = functools.cache(self._gather_members)
+
+    @property
+    def cache(self) -> Cache:
+        return self.cases.cache
+
+    def learns(self, step: Step) -> bool:
+        return step.learns(self._has_points)
+
+    def evaluate(self, trials: Sequence[Trial], title: str = "Testing folds") -> list[Outcome]:
+        heads = [self._add(trial) for trial in trials]
+        return mended(lambda: self._evaluate(dict(zip(trials, heads, strict=True)), trials, title))
+
+    def train(self, steps: Steps, cases: Sequence[int]) -> Node:
+        """Fit every step that learns; `state` then gives what each node of the lineage learned."""
+        head = self._add(Trial(steps, tuple(cases), ()))
+        mended(lambda: self._compute({}, fitted=[head]))
+        return head
+
+    def prepare(self, pipelines: Sequence[Steps]) -> Node:
+        """Run on every case, in one pass, all that comes before the first fit of each pipeline.
+
+        Returns the first pipeline's sampler.
+        """
+        heads = [
+            self._graph.add(steps, lambda step: "not yet" if self.learns(step) else None)
+            for steps in pipelines
+        ]
+        inputs = (p for head in heads for n in head.lineage() if n.level for p in n.parents)
+        self.apply([node for node in dict.fromkeys(inputs) if node.level == 0])
+        return heads[0].sampler
+
+    def state(self, node: Node) -> State:
+        return stored.state(self.cache, node)
+
+    def restore(self, steps: Steps, states: dict[Step, State]) -> Node:
+        """The classifier's node, for steps whose states were learned elsewhere."""
+        head = self._graph.add(steps, lambda step: digest(states[step]) if step in states else None)
+        for node in head.lineage():
+            if node.learns:
+                self.cache.put(node.key, states[node.step])
+        return head
+
+    def apply(self, nodes: Sequence[Node], cases: Sequence[int] | None = None) -> None:
+        """Store the output of nodes that need no further fit, for these cases or for all."""
+        chosen = range(len(self.cases.study.cases)) if cases is None else cases
+        mended(lambda: self.cases.store(dict.fromkeys(chosen, nodes)))
+
+    def _add(self, trial: Trial) -> Node:
+        def teacher(step: Step) -> Trial:
+            shared = trial.last_step_only and step.kind != "classifier"
+            return trial.outer if shared and trial.outer else trial
+
+        head = self._graph.add(
+            trial.steps, lambda s: self._lesson(teacher(s).train) if self.learns(s) else None
+        )
+        for node in head.lineage():
+            if node.learns:
+                source = teacher(node.step)
+                self._train[node] = source.train
+                held_out = self._held_out.setdefault(node, set())
+                held_out.update(self._groups[n][0] for n in (source.outer or source).test)
+                held_out.update(self._groups[n][1] for n in source.test if source.outer)
+        return head
+
+    def _digest_lesson(self, train: tuple[int, ...]) -> str:
+        cases, keys = self.cases.study.cases, self.cases.keys
+        facts = [
+            (keys[number].inputs, keys[number].truth, cases[number].label, patient)
+            for number, patient in self._in_order(train)
+        ]
+        return digest(facts, self.teaching.classes, self.teaching.seed)
+
+    def _in_order(self, train: tuple[int, ...]) -> list[tuple[int, int]]:
+        """Each case with its patient's number, by name, so that the manifest's order is nothing."""
+        cases = self.cases.study.cases
+        numbers: dict[object, int] = {}
+        return [
+            (number, numbers.setdefault(cases[number].patient or number, len(numbers)))
+            for number in sorted(train, key=lambda number: cases[number].name)
+        ]
+
+    def _evaluate(
+        self, heads: dict[Trial, Node], trials: Sequence[Trial], title: str
+    ) -> list[Outcome]:
+        keys = {
+            trial: digest(head.key, [self.cases.keys[number].inputs for number in trial.test])
+            for trial, head in heads.items()
+        }
+        pending = [trial for trial in heads if not self.cache.has(keys[trial])]
+        wanted: dict[Node, set[int]] = {}
+        for trial in pending:
+            learner = _learned_encoder(heads[trial]) or heads[trial]
+            for source in learner.parents:
+                wanted.setdefault(source, set()).update(self._train[learner], trial.test)
+        self._compute(wanted)
+        tests: dict[tuple[Node, ...], dict[str, Test]] = {}
+        for trial in pending:
+            cases = [self.cases.keys[number] for number in trial.test]
+            test = Test(self._fit(heads[trial]), cases, keys[trial])
+            tests.setdefault(heads[trial].parents, {})[test.key] = test
+        tasks = [task for alike in tests.values() for task in self._fold_tasks([*alike.values()])]
+        self._map(run_fold, tasks, title, [len(task.tests) for task in tasks])
+        self._recall_units(heads)
+        return [self._outcome(trial, heads[trial], keys[trial]) for trial in trials]
+
+    def _fold_tasks(self, tests: list[Test]) -> list[FoldTask]:
+        if encoder := _learned_encoder(tests[0].fit.node):
+            return [FoldTask(self._fit(encoder), tests)]
+        # No fit is shared, so divide them finely enough to keep every worker busy to the end.
+        share = -(-len(tests) // (4 * self.cases.workers.jobs))
+        return [FoldTask(None, tests[n : n + share]) for n in range(0, len(tests), share)]
+
+    def _recall_units(self, heads: dict[Trial, Node]) -> None:
+        """Scores may outlive in the cache the record of which bags they belong to."""
+        lost: dict[Node, set[int]] = {}
+        for trial, head in heads.items():
+            gone = [n for n in trial.test if not self.cases.has_units(head.sampler, n)]
+            for source in (_learned_encoder(head) or head).parents if gone else ():
+                lost.setdefault(source, set()).update(gone)
+        self._compute(lost)
+
+    def _outcome(self, trial: Trial, head: Node, key: str) -> Outcome:
+        record = self.cache.get(key)
+        self.notes |= dict.fromkeys(record["notes"])
+        self._recall_notes(head.parents)
+        ends = np.cumsum([len(self.cases.units(head.sampler, number)) for number in trial.test])
+        return Outcome(head, dict(zip(trial.test, np.split(record["scores"], ends), strict=False)))
+
+    def _recall_notes(self, nodes: Iterable[Node]) -> None:
+        for node in {earlier for end in nodes for earlier in end.lineage() if earlier.learns}:
+            if self.cache.has(key := stored.notes_key(node)):
+                self.notes |= dict.fromkeys(self.cache.get(key))
+
+    def _compute(self, wanted: dict[Node, set[int]], fitted: Sequence[Node] = ()) -> None:
+        """Store nodes' outputs for these cases, fitting level by level whatever they need."""
+        every = dict.fromkeys(step for end in [*wanted, *fitted] for step in end.lineage())
+        learners = [node for node in every if node.learns]
+        unfitted = [node for node in learners if not self.cache.has(node.key)]
+        for node in learners:
+            # What a learner takes in is stored for its test cases too: it serves every fold.
+            cases = {n for end, numbers in wanted.items() if node in end.lineage() for n in numbers}
+            for parent in node.parents if node in unfitted else ():
+                wanted.setdefault(parent, set()).update(cases, self._train[node])
+        for level in range(max((node.level for node in every), default=-1) + 1):
+            fits = [self._fit(node) for node in unfitted if node.level == level]
+            names = dict.fromkeys(fit.node.step.entry.name for fit in fits)
+            self._map(run_fit, fits, f"Fitting {', '.join(names)}", [1] * len(fits))
+            orders: dict[int, list[Node]] = {}
+            for node in unfitted if level == 0 else ():
+                orders |= {} if node.parents else {number: [] for number in self._train[node]}
+            for node, numbers in wanted.items():
+                for number in numbers if node.level == level else ():
+                    orders.setdefault(number, []).append(node)
+            self.cases.store(orders)
+        self._recall_notes(fitted)
+
+    def _fit(self, node: Node) -> Fit:
+        members = self._members(node.sampler if node.parents else None, self._train[node])
+        held_out = frozenset(self._held_out[node])
+        classes, seed = len(self.teaching.classes), self.teaching.seed
+        return Fit(self.cache, node, members, held_out, classes, seed)
+
+    def _gather_members(self, sampler: Node | None, train: tuple[int, ...]) -> list[Member]:
+        members = []
+        for number, patient in self._in_order(train):
+            known = (self.cases.keys[number], self._groups[number], patient)
+            if sampler is None:
+                case = self.cases.study.cases[number]
+                members.append(Member(*known, np.empty(0, np.int64), None, case))
+            elif len(units := self.cases.units(sampler, number)):
+                labels = np.array([self.teaching.classes.index(name) for name in units.labels])
+                members.append(Member(*known, labels, units.lesion_mm(), None))
+        present = {label for member in members for label in np.unique(member.labels)}
+        for place, name in enumerate(self.teaching.classes if sampler else ()):
+            if place not in present:
+                raise ClassAbsent(_class_absent(self.cases.at, name), train)
+        return members
+
+    def _map(
+        self, function: Callable[[Any], None], tasks: Sequence[Any], title: str, sizes: list[int]
+    ) -> None:
+        if not tasks:
+            return
+        with progress.stage(title, sum(sizes), self.cases.show_progress) as advance:
+            for place, result in self.cases.workers.map(function, tasks):
+                if isinstance(result, Crashed):
+                    raise MemoryError(f"A worker died while {title.lower()}")
+                advance(sizes[place])
+
+
+def mended(work: Callable[[], Result]) -> Result:
+    """Repeat work that met a damaged cache entry, which the repeat makes afresh."""
+    lost = set()
+    while True:
+        try:
+            return work()
+        except LostEntry as error:
+            if str(error) in lost:
+                raise OSError("An entry of the cache was lost twice; is the disk sound?") from error
+            lost.add(str(error))
+
+
+def _learned_encoder(classifier: Node) -> Node | None:
+    source = classifier.parents[0]
+    return source if source.step.kind == "encoder" and source.learns else None
+
+
+def _class_absent(at: str, name: str) -> str:
+    if at == "candidates":
+        kind = "hits a lesion" if name == "1" else "is false"
+        return (
+            f"No candidate of a training set {kind}, so nothing can be learned. Add patients, and "
+            "see with 'medfeat check' that the candidates and the masks line up."
+        )
+    return (
+        f"A training set has no usable {at} of the class '{name}'. Add patients of that class, "
+        "merge it with another, or see with 'medfeat check' why its images are set aside."
+    )

@@ -1,0 +1,41 @@
+"""State as JSON and a list of plain arrays: the form in which it is stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+_ARRAY = "$array"
+PLAIN_KINDS = "biuf"
+
+
+def split_state(state: Any) -> tuple[Any, list[np.ndarray]]:
+    """JSON in which each array is replaced by its place in the list."""
+    arrays: list[np.ndarray] = []
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.kind in PLAIN_KINDS:
+            arrays.append(value)
+            return {_ARRAY: len(arrays) - 1}
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        if value is None or isinstance(value, str | int | float):
+            return value
+        raise TypeError(
+            f"State holds a {type(value).__name__}; it may hold only numbers, text, lists, "
+            "dicts with text keys, and numeric arrays"
+        )
+
+    return plain(state), arrays
+
+
+def join_state(value: Any, arrays: Sequence[np.ndarray]) -> Any:
+    if isinstance(value, dict):
+        if _ARRAY in value:
+            return arrays[value[_ARRAY]]
+        return {key: join_state(item, arrays) for key, item in value.items()}
+    return [join_state(item, arrays) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,69 @@
+"""Checking JSON against a dataclass's typed fields, with errors that name the field."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from medfeat.errors import InputError, suggest
+from medfeat.pipeline.steps import METHODS, Step
+from medfeat.registry.catalogue import Entry, catalogue
+
+Built = TypeVar("Built")
+
+adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+def component_class(entry: Entry) -> type:
+    component = entry.load()
+    if not dataclasses.is_dataclass(component) or not hasattr(component, METHODS[entry.kind]):
+        raise InputError(
+            f"The {entry.kind} '{entry.name}' of the plugin '{entry.plugin}' must be a dataclass "
+            f"with a method '{METHODS[entry.kind]}'. Correct or update that plugin."
+        )
+    return component
+
+
+def build_step(kind: str, value: Any, where: str) -> Step:
+    if not isinstance(value, dict) or not isinstance(value.get("name"), str):
+        names = ", ".join(entry.name for entry in catalogue().of_kind(kind))
+        raise InputError(f'{where}: write {{"name": ...}}, with one of: {names}.')
+    try:
+        entry = catalogue().find(kind, value["name"])
+    except InputError as error:
+        raise InputError(f"{where}.name: {error}") from error
+    parameters = {key: item for key, item in value.items() if key != "name"}
+    return Step(entry, build(component_class(entry), parameters, where, f"'{entry.name}'"))
+
+
+def build(cls: type[Built], values: dict[str, Any], where: str, owner: str) -> Built:
+    fields = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+    for key in values:
+        if key not in fields:
+            raise InputError(
+                f"{where}.{key}: {owner} has no parameter '{key}'. {suggest(key, fields)}"
+            )
+    try:
+        return adapter(cls).validate_json(json.dumps(values, allow_nan=False), strict=True)
+    except ValidationError as error:
+        raise InputError(_explain(error, values, where)) from error
+    except ValueError as error:
+        raise InputError(f"{where}: numbers must be finite.") from error
+
+
+def _explain(error: ValidationError, values: dict[str, Any], where: str) -> str:
+    faults = error.errors()
+    if not faults[0]["loc"]:
+        return f"{where}: {faults[0]['msg'].removeprefix('Value error, ')}"
+    field = str(faults[0]["loc"][0])
+    wanted = dict.fromkeys(
+        fault["msg"].removeprefix("Input should be ")
+        for fault in faults
+        if fault["loc"][0] == field
+    )
+    lead = "it should be " if faults[0]["msg"].startswith("Input should be ") else ""
+    given = json.dumps(values.get(field), ensure_ascii=False)
+    return f"{where}.{field}: {given} will not do; {lead}{', or '.join(wanted)}."

@@ -1,0 +1,81 @@
+"""A study and its cases."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from medfeat.data.lesions import Lesion
+from medfeat.data.source import Source
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.study.reading import read_source
+
+
+class Candidate(NamedTuple):
+    position: tuple[float, float, float]
+    label: bool | None = None
+    lesion: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One row of a manifest. Empty text means that the cell was empty."""
+
+    name: str
+    where: str
+    """How messages point to it: the manifest and row."""
+    image: Source | Video | Volume
+    patient: str = ""
+    label: str = ""
+    sequence: str = ""
+    frames: range | None = None
+    mask: Source | Volume | None = None
+    segment: str | None = None
+    extra: dict[str, str] = field(default_factory=dict)
+    candidates: Sequence[Candidate] | None = None
+    """None where the study has no candidate table."""
+    lesions: Sequence[Lesion] | None = None
+    """None where the study has no lesion table."""
+
+    def read(self) -> Video | Volume:
+        return read_source(self.image) if isinstance(self.image, Source) else self.image
+
+    def candidate_positions(self) -> np.ndarray | None:
+        if self.candidates is None:
+            return None
+        return np.array([candidate.position for candidate in self.candidates]).reshape(-1, 3)
+
+    def value(self, column: str) -> str:
+        own = {"case": self.name, "patient": self.patient, "sequence": self.sequence}
+        return (own | {"label": self.label} | self.extra).get(column, "")
+
+
+@dataclass
+class Study:
+    name: str
+    cases: list[Case]
+    columns: list[str]
+    notes: list[str] = field(default_factory=list)
+    """Remarks for the run's record, free of paths and identifiers."""
+    problems: list[str] = field(default_factory=list)
+    """Faults in the tables. The rows at fault are not among the cases."""
+    tables: list[Path] = field(default_factory=list)
+    """The files that it was read from, which no output may replace."""
+
+    def has_points(self, at: str) -> bool:
+        """Whether a sampler of this kind is told where to sample."""
+        return at == "lesions" or any(case.candidates is not None for case in self.cases)
+
+
+def by_message(faults: Iterable[tuple[Case, str]]) -> list[str]:
+    """One line for each distinct fault, however many rows share it."""
+    places: dict[str, list[str]] = {}
+    for case, message in faults:
+        places.setdefault(message, []).append(case.where)
+    return [
+        f"{rows[0]}{f' and {len(rows) - 1} more' if len(rows) > 1 else ''}: {message}"
+        for message, rows in places.items()
+    ]

@@ -1,0 +1,113 @@
+"""The tables of candidates and of lesions, joined to a study's cases."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from medfeat.data.lesions import Lesion
+from medfeat.errors import InputError
+from medfeat.study.cases import Candidate, Study
+from medfeat.study.tables import Row, Table, read_table
+
+Point = TypeVar("Point")
+_AXES = ("x", "y", "z")
+
+
+def add_candidates(study: Study, source: Any) -> None:
+    table = read_table(source, ("case", *_AXES), ("label", "lesion"))
+    names_lesions = any(_lesion_name(row) for row in table.rows)
+
+    def candidate(row: Row) -> Candidate:
+        lesion = _lesion_name(row)
+        label = row.flag("label") if row["label"] else bool(lesion) if names_lesions else None
+        if label is False and lesion not in ("", "0"):
+            raise row.fault("lesion", "nothing there, since its 'label' says that it is false")
+        return Candidate(_position(row), label, lesion if label else "")
+
+    found = _by_case(study, table, candidate, "candidates")
+    study.cases = [replace(case, candidates=found[case.name]) for case in study.cases]
+
+
+def add_lesions(study: Study, source: Any) -> None:
+    table = read_table(source, ("case", "lesion", *_AXES), ("short_axis_mm", "label"))
+    seen: set[tuple[str, str]] = set()
+
+    def lesion(row: Row) -> Lesion:
+        name = _lesion_name(row)
+        if not name or (row["case"], name) in seen:
+            raise row.fault("lesion", "a name or number that no other lesion of its case has")
+        if ";" in name:
+            raise row.fault("lesion", "a name without ';', which separates lesions in the results")
+        seen.add((row["case"], name))
+        size = row.number("short_axis_mm") if row["short_axis_mm"] else float("nan")
+        if size < 0:
+            raise row.fault("short_axis_mm", "a length in millimetres, or nothing if unknown")
+        return Lesion(name, np.array(_position(row)), size, row["label"] or None)
+
+    found = _by_case(study, table, lesion, "lesions")
+    study.cases = [replace(case, lesions=found[case.name]) for case in study.cases]
+
+
+def _position(row: Row) -> tuple[float, float, float]:
+    return row.number("x"), row.number("y"), row.number("z")
+
+
+def _lesion_name(row: Row) -> str:
+    # pandas writes a column of whole numbers with gaps as 1.0, and -1 is a common "none".
+    name = re.sub(r"^(-?\d+)[.,]0+$", r"\1", row["lesion"])
+    return "" if name in ("-1", "-", "NA", "N/A", "nan", "NaN") else name
+
+
+def _by_case(
+    study: Study, table: Table, parse: Callable[[Row], Point], what: str
+) -> dict[str, list[Point]]:
+    """Rows of other cases are counted and left, so that one table serves any part of a study."""
+    found: dict[str, list[Point]] = {case.name: [] for case in study.cases}
+    named = {row["case"] for row in table.rows}
+    # A lone file or array has no name that the user chose, so a table of one case must mean it.
+    alias = dict(zip(named, found, strict=True)) if _is_lone(study, named) else {}
+    strangers: list[Row] = []
+    for row in table.rows:
+        try:
+            if not row["case"]:
+                raise row.fault("case", "the case's name from the manifest")
+            points = found.get(alias.get(row["case"], row["case"]))
+            if points is None:
+                strangers.append(row)
+            else:
+                points.append(parse(row))
+        except InputError as error:
+            study.problems.append(str(error))
+    _account_for(strangers, study, table, found, what)
+    return found
+
+
+def _is_lone(study: Study, named: set[str]) -> bool:
+    return len(named) == len(study.cases) == 1 and not study.columns
+
+
+def _account_for(
+    strangers: list[Row], study: Study, table: Table, found: dict[str, list[Any]], what: str
+) -> None:
+    if not strangers:
+        return
+    meant = {_loosely(name): name for name in found}
+    mistyped = {row["case"]: row for row in strangers if _loosely(row["case"]) in meant}
+    study.problems += [
+        f"{row.where}: the case '{name}' is '{meant[_loosely(name)]}' in the manifest. "
+        "Spell them alike."
+        for name, row in mistyped.items()
+    ]
+    if not mistyped and found and len(strangers) == len(table.rows):
+        study.problems.append(
+            f"{table.name} names none of the study's cases: it has '{strangers[0]['case']}', and "
+            f"the study '{next(iter(found))}'. Use the names of the manifest's 'case' column."
+        )
+    study.notes.append(f"{len(strangers)} {what} belong to cases outside this study: not used.")
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)|\s", "", name.casefold())
