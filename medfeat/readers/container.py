@@ -28,6 +28,19 @@ DECODER_OPTIONS = {
 OPTIONS = {"protocol_whitelist": "none", **DECODER_OPTIONS}
 
 
+class _QuietFile:
+    """Fails a seek as FFmpeg expects. A damaged index would make av print a traceback."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.tell, self._seek = file.read, file.tell, file.seek
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return -1
+
+
 class ContainerVideo(Video):
     """The first video stream of a file, as a player would show it.
 
@@ -115,7 +128,9 @@ class ContainerVideo(Video):
         try:
             with (
                 self._file() as file,
-                av.open(file, "r", self._demuxer, OPTIONS, metadata_errors="ignore") as container,
+                av.open(
+                    _QuietFile(file), "r", self._demuxer, OPTIONS, metadata_errors="ignore"
+                ) as container,
             ):
                 yield container, self._first_stream(container)
         except av.FFmpegError as error:

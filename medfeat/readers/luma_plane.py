@@ -1,5 +1,7 @@
 """The grey picture that most 8-bit video already holds, without FFmpeg's general scaler."""
 
+from typing import cast
+
 import av
 import numpy as np
 from av.video.reformatter import ColorRange
@@ -10,7 +12,7 @@ from medfeat.compiled import kernel
 def luma_plane(frame: av.VideoFrame) -> np.ndarray:
     """The first plane of an 8-bit planar YUV frame, from 0 to 255 and without row padding."""
     plane = frame.planes[0]
-    stored = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
+    stored = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)
     if frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj"):
         return stored[:, : plane.width].copy()
     return _expand(stored, plane.width)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -139,7 +138,7 @@ class TiffVideo(Video):
                     yield tiff
             except InputError:
                 raise
-            except (ValueError, LookupError, RuntimeError, TypeError, struct.error) as error:
+            except Exception as error:  # A damaged header trips tifffile in many ways.
                 raise self._damaged() from error
 
     def _damaged(self) -> InputError:

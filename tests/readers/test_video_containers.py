@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import io
 import json
@@ -109,6 +110,16 @@ def test_damage_inside_a_file_is_refused(tmp_path):
     path.write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         list(read(path))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_damaged_header_raises_and_prints_nothing_else(tmp_path, kind, capfd):
+    whole = write_video(tmp_path / "a", clip(3), **KINDS[kind]).read_bytes()
+    for at in range(4, 400, 23):
+        (tmp_path / "a").write_bytes(whole[:at] + b"\xff\xff" + whole[at + 2 :])
+        with contextlib.suppress(InputError):
+            assert greys(read(tmp_path / "a")).size
+    assert not capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
