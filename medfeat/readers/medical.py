@@ -33,6 +33,12 @@ class NiftiReader:
 
         return as_scan(read_nifti(source.path), source.path)
 
+    def outline(self, source: Source) -> Volume:
+        """The volume's grid, from the header alone."""
+        from medfeat.readers.nifti import read_nifti
+
+        return read_nifti(source.path, header_only=True)
+
     def files(self, source: Source) -> list[Path]:
         return _pair(source.path) or [source.path]
 
@@ -49,6 +55,12 @@ class NrrdReader:
         from medfeat.readers.voxels import as_scan
 
         return as_scan(read_nrrd(source.path), source.path)
+
+    def outline(self, source: Source) -> Volume:
+        """The volume's grid, from the header alone."""
+        from medfeat.readers.nrrd import read_nrrd
+
+        return read_nrrd(source.path, header_only=True)
 
     def files(self, source: Source) -> list[Path]:
         from medfeat.readers.nrrd import nrrd_files

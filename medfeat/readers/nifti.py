@@ -14,16 +14,16 @@ from nibabel.wrapstruct import WrapStructError
 
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
-from medfeat.readers.voxels import check_affine, check_size, slowest_axis_first
+from medfeat.readers.voxels import check_affine, check_size, slowest_axis_first, stand_in
 
 _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
 _DAMAGE = (ImageFileError, HeaderDataError, WrapStructError, EOFError, zlib.error, ValueError)
 
 
-def read_nifti(path: Path) -> Volume:
-    """The scaled values in the type that the file gives them."""
+def read_nifti(path: Path, header_only: bool = False) -> Volume:
+    """The scaled values in the type that the file gives them, or a stand-in for them."""
     try:
-        return _read(path)
+        return _read(path, header_only)
     except (InputError, FileNotFoundError, PermissionError):
         raise
     except (*_DAMAGE, OSError):
@@ -33,7 +33,7 @@ def read_nifti(path: Path) -> Volume:
         ) from None
 
 
-def _read(path: Path) -> Volume:
+def _read(path: Path, header_only: bool) -> Volume:
     image: Any = nibabel.load(path, mmap=False)
     shape = image.shape
     if len(shape) < 3 or math.prod(shape[3:]) != 1 or 0 in shape:
@@ -45,7 +45,8 @@ def _read(path: Path) -> Volume:
         raise InputError(f"{path} holds colour or complex values. Give a scan or a label image.")
     check_size(shape, path)
     affine, notes = _affine(image, path)
-    volume = slowest_axis_first(np.asanyarray(image.dataobj).reshape(shape[:3], order="F"), affine)
+    array = stand_in(shape) if header_only else np.asanyarray(image.dataobj)
+    volume = slowest_axis_first(array.reshape(shape[:3], order="F"), affine)
     volume.notes += notes
     return volume
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
-from medfeat.readers.voxels import check_affine, check_size, slowest_axis_first
+from medfeat.readers.voxels import check_affine, check_size, slowest_axis_first, stand_in
 
 _SIGNS_TO_LPS = {
     "lps": (1, 1, 1),
@@ -25,8 +25,8 @@ _SIGNS_TO_LPS = {
 _MILLIMETRES_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001, "microns": 0.001}
 
 
-def read_nrrd(path: Path) -> Volume:
-    layers = read_layers(path)
+def read_nrrd(path: Path, header_only: bool = False) -> Volume:
+    layers = read_layers(path, header_only)
     if len(layers) > 1:
         raise InputError(
             f"{path} holds {len(layers)} volumes. Save the one that you need as a file of its own."
@@ -34,13 +34,13 @@ def read_nrrd(path: Path) -> Volume:
     return layers[0]
 
 
-def read_layers(path: Path) -> list[Volume]:
+def read_layers(path: Path, header_only: bool = False) -> list[Volume]:
     """The volumes along a file's one axis that is not spatial, with their segments' names."""
     with _refusing_damage(path):
         header = nrrd.read_header(str(path))
         check_size(header["sizes"], path)
         affine, spatial = _affine(header, path)
-        array, _ = nrrd.read(str(path))
+        array = stand_in(header["sizes"]) if header_only else nrrd.read(str(path))[0]
     stacked = np.moveaxis(array, spatial, (0, 1, 2))
     stacked = stacked.reshape((*stacked.shape[:3], -1), order="F")
     layers = [slowest_axis_first(stacked[..., n], affine) for n in range(stacked.shape[3])]

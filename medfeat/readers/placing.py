@@ -1,11 +1,14 @@
 """Moving labels onto another grid through patient coordinates."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from medfeat.data.volume import Volume
 
 # Breaks the tie, one way everywhere, for a voxel centre that lies on the border between two voxels.
 _HALF = 0.5 + 1e-4
+_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
 def occupied_box(array: np.ndarray) -> tuple[slice, ...] | None:
@@ -33,7 +36,7 @@ def cropped(volume: Volume) -> Volume | None:
 def place(labels: Volume, like: Volume) -> tuple[tuple[slice, ...], np.ndarray]:
     """A box of `like`, and the label nearest to each of its voxel centres."""
     shape = np.array(labels.array.shape)
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T * shape - 0.5
+    corners = _CORNERS * shape - 0.5
     reach = like.lps_to_index(labels.index_to_lps(corners))
     start = np.clip(np.ceil(reach.min(axis=0) - 0.01), 0, like.array.shape).astype(int)
     stop = np.clip(np.floor(reach.max(axis=0) + 0.01) + 1, start, like.array.shape).astype(int)
@@ -44,9 +47,9 @@ def place(labels: Volume, like: Volume) -> tuple[tuple[slice, ...], np.ndarray]:
     if not size.all():
         return box, np.zeros(size, labels.array.dtype)
     follows = np.abs(steps).argmax(axis=1)
-    askew = np.abs(steps) * size
+    askew = np.abs(steps) * (size - 1)
     askew[range(3), follows] = 0
-    if len(set(follows)) == 3 and askew.max() < 1e-5:
+    if len(set(follows)) == 3 and askew.max() < 5e-5:
         values = labels.array
         for axis, other in enumerate(follows):
             wanted = np.floor(first[axis] + steps[axis, other] * np.arange(size[other])).astype(int)
@@ -62,8 +65,41 @@ def place(labels: Volume, like: Volume) -> tuple[tuple[slice, ...], np.ndarray]:
     return box, values
 
 
-def beyond_mm(positions: np.ndarray, like: Volume) -> np.ndarray:
-    """How far each position (n, 3) lies outside the voxels of `like`; zero inside."""
-    indices = like.lps_to_index(positions)
-    excess = indices - np.clip(indices, -0.501, np.array(like.array.shape) - 0.499)
-    return np.linalg.norm(excess @ like.affine[:3, :3].T, axis=1)
+@dataclass(frozen=True)
+class Overhang:
+    label: int
+    millimetres: float
+    is_rounding: bool
+    """No more than the difference between two grids can explain."""
+
+
+def overhang(labels: Volume, like: Volume) -> Overhang | None:
+    """The labelled voxel that lies farthest outside the voxels of `like`, if any does."""
+    to_like = (np.linalg.inv(like.affine) @ labels.affine)[:3]
+    last = np.array(like.array.shape) - 1
+
+    def excess(indices: np.ndarray) -> np.ndarray:
+        reach = indices @ to_like[:, :3].T + to_like[:, 3]
+        return reach - np.clip(reach, -0.501, last + 0.501)
+
+    if not excess(_CORNERS * (np.array(labels.array.shape) - 1)).any():
+        return None
+    # The farthest voxel is the first or last of its row.
+    used = labels.array != 0
+    planes, rows = np.nonzero(used.any(axis=2))
+    ends = (used.argmax(axis=2), used.shape[2] - 1 - used[:, :, ::-1].argmax(axis=2))
+    indices = np.concatenate([np.column_stack([planes, rows, end[planes, rows]]) for end in ends])
+    beyond = excess(indices)
+    if not beyond.any():
+        return None
+    millimetres = np.linalg.norm(beyond @ like.affine[:3, :3].T, axis=1)
+    slack = np.maximum(1, np.abs(to_like[:, :3]).sum(axis=1)) / 2 - 0.01
+    label = labels.array[tuple(indices[millimetres.argmax()])]
+    return Overhang(int(label), float(millimetres.max()), bool((np.abs(beyond) < slack).all()))
+
+
+def labels_in(array: np.ndarray) -> set[int]:
+    used = array[array != 0]
+    if not used.size:
+        return set()
+    return {int(used[0])} if used.min() == used.max() else set(np.unique(used).tolist())

@@ -31,6 +31,11 @@ def check_affine(affine: np.ndarray, name: object) -> None:
         )
 
 
+def stand_in(shape: Sequence[int]) -> np.ndarray:
+    """Zeros that take no memory, for a volume of which only the header was read."""
+    return np.broadcast_to(np.int16(0), shape)
+
+
 def slowest_axis_first(array: np.ndarray, affine: np.ndarray) -> Volume:
     """Turn a file's (x, y, z) array to (z, y, x), as DICOM has it, which needs no copy."""
     return Volume(array.T, affine[:, [2, 1, 0, 3]])

@@ -28,8 +28,8 @@ def same_pixels(one: Slice, other: Slice) -> bool:
         return False
     if not np.allclose(one.position, other.position, rtol=0, atol=SAME_MM):
         return False
-    first, second = ([*stored_frames(s.header, [s.number])][0].decode() for s in (one, other))
-    return np.array_equal(first, second)
+    (first,), (second,) = (stored_frames(item.header, [item.number]) for item in (one, other))
+    return np.array_equal(first.decode(), second.decode())
 
 
 def same_by_header(one: Slice, other: Slice) -> bool:

@@ -13,11 +13,16 @@ from medfeat.readers.dicom.header import Header, damaged
 from medfeat.readers.dicom.hounsfield import check_units
 from medfeat.readers.dicom.index import names_of
 from medfeat.readers.dicom.kinds import Kind, modality_of
+from medfeat.readers.dicom.series import Series
 from medfeat.readers.dicom.spacing import offsets
 from medfeat.readers.dicom.stacks import Stack, stacks_of
-from medfeat.readers.dicom.survey import Series, Survey
+from medfeat.readers.dicom.survey import Survey
 
 _SHOWN = 30
+
+
+class ChoiceError(InputError):
+    """The message lists what there is to choose from."""
 
 
 @dataclass(eq=False)
@@ -57,16 +62,17 @@ class Part:
 
 
 def parts_of(series: Series, same: acquisitions.Same = acquisitions.same_pixels) -> list[Part]:
-    contents: Sequence[Stack | Header]
+    contents: list[Stack | Header]
     if series.kind is Kind.CT:
         series.check_whole()
-        contents = stacks_of(series.headers, same)
-        for stack in contents if series.spare else ():
+        stacks = stacks_of(series.headers, same)
+        for stack in stacks if series.spare else ():
             stack.notes.append(f"Set aside {series.spare} damaged copies of whole slices.")
+        contents = [*stacks]
     else:
         whole_last = sorted(series.headers, key=lambda header: not header.cut)
         distinct = {(h.uid or h.file.name, h.frames, h.shape): h for h in whole_last}.values()
-        contents = sorted(distinct, key=lambda h: (h.tags.number("InstanceNumber") or 0, h.uid))
+        contents = [*sorted(distinct, key=lambda h: (h.tags.number("InstanceNumber") or 0, h.uid))]
     several = len(contents) > 1
     return [Part(series, content, n * several) for n, content in enumerate(contents, 1)]
 
@@ -174,7 +180,7 @@ def _listing(
         lines.append(f"  and {len(parts) - _SHOWN} more; 'medfeat scan' lists them all.")
     for series, error in list((refused or {}).items())[:_SHOWN]:
         lines.append(f"Series {series.number or series.uid} cannot be read: {error}")
-    return InputError("\n".join(lines))
+    return ChoiceError("\n".join(lines))
 
 
 def _nothing(found: Survey, path: Path) -> InputError:

@@ -136,7 +136,7 @@ def members(path: Path) -> list[File]:
         )
     named = ((member.filename.replace("\\", "/").split("/"), member) for member in listed)
     return [
-        File(os.sep.join([str(path), *parts]), archive, member)
+        File(f"{path}{os.sep}{os.sep.join(parts)}", archive, member)  # noqa: PTH118
         for parts, member in named
         if not _is_hidden(parts[-1]) and "__MACOSX" not in parts
     ]

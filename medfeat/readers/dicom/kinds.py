@@ -14,6 +14,7 @@ _CAPTURES = {"7", "7.1", "7.2", "7.3", "7.4"}
 _PICTURES = {"1", "1.1", "1.2", "3", "3.1", "6", "6.1", "12.1", "12.2"}
 _VISIBLE_LIGHT = "77.1."
 _SLICED = {"MR", "PT", "NM", "RTDOSE"}
+_FILMED = {"US", "ES", "XC"}
 _NOT_SLICES = {"LOCALIZER", "SCREEN SAVE", "SCOUT", "TOPOGRAM", "DOSE_INFO"}
 
 
@@ -40,7 +41,7 @@ def kind_of(header: Header) -> Kind:
         return Kind.UNKNOWN
     if modality in _SLICED and has_image:
         return Kind.OTHER_SCAN
-    if (storage in _CT and modality in ("CT", "", "OT")) or (modality == "CT" and has_image):
+    if (storage in _CT and modality not in _FILMED) or (modality == "CT" and has_image):
         colour = header.tags.integer("SamplesPerPixel") == 3
         flat = colour or storage in _CAPTURES or _NOT_SLICES & {*header.tags.codes("ImageType")}
         return Kind.LOCALIZER if flat else Kind.CT

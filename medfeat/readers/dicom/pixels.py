@@ -157,7 +157,7 @@ def stored_frames(header: Header, numbers: Collection[int] | None = None) -> Ite
 
 def fragments(header: Header, stream: IO[bytes]) -> list[tuple[int, int]]:
     """The offset and length of each piece of compressed pixels, from the stream's position on."""
-    spans = []
+    spans: list[tuple[int, int]] = []
     while True:
         kind, length = struct.unpack("<II", stream.read(8))
         if kind == _END:

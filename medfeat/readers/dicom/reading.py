@@ -5,27 +5,26 @@ from pathlib import Path
 from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
-from medfeat.errors import InputError
-from medfeat.readers.dicom.choice import choose
+from medfeat.readers.dicom.choice import ChoiceError, choose
 from medfeat.readers.dicom.files import File, is_zip, walk
 from medfeat.readers.dicom.header import read_header
 from medfeat.readers.dicom.index import names_of, survey_of
 from medfeat.readers.dicom.kinds import is_directory
 from medfeat.readers.dicom.stacks import Stack
-from medfeat.readers.dicom.survey import Survey, survey
+from medfeat.readers.dicom.survey import survey
 from medfeat.readers.dicom.volume import read_stack
 
 
 def read_dicom(source: Source) -> Video | Volume:
-    wanted, export = _wanted(source), _export(source)
-    found: Survey
+    wanted, export = _wanted(source), export_of(source)
+    notes: list[str] = []
     if export is None:
-        found, notes = survey([File(str(source.path))]), []
+        found = survey([File(str(source.path))])
     else:
         found, notes = survey_of(export, wanted.partition("#")[0])
     try:
         part, passed_over = choose(found, source.path, wanted)
-    except InputError:
+    except ChoiceError:
         if export is None or not wanted:
             raise
         # The choices are worded for the whole export, of which this may have been a part.
@@ -43,7 +42,7 @@ def read_dicom(source: Source) -> Video | Volume:
 
 def dicom_files(source: Source) -> list[Path]:
     """The files whose content decides what is read: of a named series, only its own."""
-    name, export = _wanted(source).partition("#")[0], _export(source)
+    name, export = _wanted(source).partition("#")[0], export_of(source)
     if export is None or not export.is_dir():
         return [source.path]
     series = survey_of(export, name)[0].series if name else []
@@ -55,7 +54,7 @@ def _wanted(source: Source) -> str:
     return "" if source.series is None else str(source.series).strip()
 
 
-def _export(source: Source) -> Path | None:
+def export_of(source: Source) -> Path | None:
     """The folder or zip to search; None for a single file."""
     if source.path.is_dir() or is_zip(source.head):
         return source.path

@@ -1,46 +1,14 @@
 """Reading the headers of an export and sorting them into series."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from medfeat.errors import InputError
-from medfeat.readers.dicom.files import PREAMBLE, ZIP_DAMAGE, File
-from medfeat.readers.dicom.header import Header, damaged, read_header
+from medfeat.readers.dicom.cut_files import blame
+from medfeat.readers.dicom.files import File
+from medfeat.readers.dicom.header import Header, read_header
 from medfeat.readers.dicom.kinds import Kind, is_capture, kind_of
-
-_IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID")
-
-
-@dataclass(eq=False)
-class Series:
-    """The images of one series that are of one kind: CT slices, or videos and pictures."""
-
-    kind: Kind
-    headers: list[Header] = field(default_factory=list)
-    broken: list[File] = field(default_factory=list)
-    """Files that are cut short and belong to it, or may."""
-    spare: int = 0
-    """Cut files of which there is also a whole copy."""
-
-    @property
-    def uid(self) -> str:
-        return self.headers[0].series_uid
-
-    @property
-    def number(self) -> str:
-        number = self.headers[0].tags.number("SeriesNumber")
-        return "" if number is None else f"{number:.0f}"
-
-    @property
-    def files(self) -> list[File]:
-        return list(dict.fromkeys([*(header.file for header in self.headers), *self.broken]))
-
-    def check_whole(self) -> None:
-        if self.broken:
-            more = f" So are {len(self.broken) - 1} more files." if len(self.broken) > 1 else ""
-            raise InputError(f"{damaged(self.broken[0])}{more}")
+from medfeat.readers.dicom.series import Series
 
 
 @dataclass
@@ -81,7 +49,9 @@ def survey(files: Iterable[File]) -> Survey:
             found.aside[kind].append(header)
     found.series = list(by_key.values())
     _set_aside_captures(found)
-    _blame(found, orphans)
+    scans = [series for series in found.series if series.kind is Kind.CT]
+    if strays := blame(scans, orphans, found.others):
+        found.aside[Kind.UNKNOWN] = strays
     return found
 
 
@@ -106,54 +76,3 @@ def _set_aside_captures(found: Survey) -> None:
 
 def _study(series: Series) -> str:
     return series.headers[0].tags.code("StudyInstanceUID")
-
-
-def _blame(found: Survey, orphans: list[Header]) -> None:
-    """Give each cut file to the CT series that it belongs to, or may belong to."""
-    scans = [series for series in found.series if series.kind is Kind.CT]
-    whole = {header.uid for series in scans for header in series.headers if not header.cut} - {""}
-    in_folder: dict[str, list[Series]] = defaultdict(list)
-    for series in scans:
-        copies = [header for header in series.headers if header.cut and header.uid in whole]
-        if 0 < len(copies) < len(series.headers):
-            series.headers = [header for header in series.headers if header not in copies]
-            series.spare = len(copies)
-        series.broken = [header.file for header in series.headers if header.cut]
-        for folder in {header.file.folder for header in series.headers}:
-            in_folder[folder].append(series)
-    for orphan in orphans:
-        suspects = [s for s in in_folder[orphan.file.folder] if _may_hold(s, orphan)]
-        if orphan.uid in whole or not suspects:
-            found.aside[Kind.UNKNOWN].append(orphan)
-            continue
-        for series in suspects:
-            series.broken.append(orphan.file)
-    named_alike: dict[tuple[str, str], set[Series]] = defaultdict(set)
-    for series in scans if found.others else ():
-        for header in series.headers:
-            named_alike[_pattern(header.file)].add(series)
-    for file in found.others:
-        if (owners := named_alike.get(_pattern(file))) and _is_stump(file):
-            for series in owners:
-                series.broken.append(file)
-
-
-def _may_hold(series: Series, orphan: Header) -> bool:
-    known = series.headers[0].tags
-    return all(orphan.tags.code(name) in ("", known.code(name)) for name in _IDENTITY)
-
-
-def _pattern(file: File) -> tuple[str, str]:
-    """A file's folder, and its name without the part that counts or identifies."""
-    name = file.name[len(file.folder) + 1 :]
-    return file.folder, re.sub(r"[0-9a-fA-F-]{16,}|\d+(\.\d+)*", "#", name)
-
-
-def _is_stump(file: File) -> bool:
-    """Whether too little of a file is there to show that it is DICOM."""
-    try:
-        with file.open() as stream:
-            head = stream.read(2 * PREAMBLE)
-    except (OSError, *ZIP_DAMAGE):
-        return True
-    return len(head) < PREAMBLE or not any(head)

@@ -14,7 +14,7 @@ from medfeat.readers.dicom.pixels import StoredFrame, stored_frames
 from medfeat.readers.dicom.slices import Slice
 from medfeat.readers.dicom.spacing import Grid, grid_of, missing_slices, offsets
 from medfeat.readers.dicom.stacks import Stack
-from medfeat.readers.voxels import AIR, check_size
+from medfeat.readers.voxels import AIR, check_size, stand_in
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ def outline(stack: Stack, fill_gaps: bool = False) -> tuple[Volume, Grid]:
     if len(set(frames)) > 1:
         notes.append("The slices name different frames of reference; positions were trusted.")
     volume = (Volume if grid.even else ResampledVolume)(
-        np.broadcast_to(np.int16(0), grid.shape),
+        stand_in(grid.shape),
         grid.affine,
         notes + _geometry_notes(slices, grid),
         modality="CT",
