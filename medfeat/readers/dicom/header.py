@@ -7,18 +7,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
-from pydicom.filereader import data_element_generator
 from pydicom.uid import UID
 
 from medfeat.errors import InputError
+from medfeat.readers.dicom.elements import PARSING_FAULTS, UNDEFINED_LENGTH, has_vr, read_elements
 from medfeat.readers.dicom.files import PREAMBLE, ZIP_DAMAGE, File, is_dicom
-from medfeat.readers.dicom.tags import NO_TAGS, PARSING_FAULTS, DamagedSequenceError, Tags, tag
+from medfeat.readers.dicom.tags import NO_TAGS, DamagedSequenceError, Tags, tag
 
 MAX_HEADER_BYTES = 2**29
 MAX_INFLATED_BYTES = 2**31
-UNDEFINED_LENGTH = 0xFFFFFFFF
 _FIRST_READ = 2**14
 
 _IMPLICIT, _EXPLICIT, _BIG_ENDIAN = (
@@ -41,8 +40,8 @@ _KEYWORDS = """
     MaximumFractionalValue ReferencedFrameOfReferenceSequence StructureSetROISequence
     ROIContourSequence SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
-_WANTED: Any = frozenset(map(tag, _KEYWORDS.split()))
-_PIXEL_DATA, _FIRST_PIXEL_TAG = tag("PixelData"), tag("FloatPixelData")
+_WANTED = frozenset(map(tag, _KEYWORDS.split()))
+_PIXEL_DATA, _AFTER_META = tag("PixelData"), 3 << 16
 _LONG = frozenset(
     map(tag, ("DirectoryRecordSequence", "ROIContourSequence", "PerFrameFunctionalGroupsSequence"))
 )
@@ -129,7 +128,8 @@ def read_header(file: File, in_full: bool = False) -> Header | None:
                 return None
             start = _read_meta(header, content)
             size = file.size(stream)
-            _read_dataset(header, stream, content, start, in_full)
+            if not header.cut:
+                _read_dataset(header, stream, content, start, in_full)
     except (*ZIP_DAMAGE, struct.error):
         header.cut = True
         return header
@@ -142,15 +142,17 @@ def read_header(file: File, in_full: bool = False) -> Header | None:
 def _read_meta(header: Header, content: bytes) -> int:
     """Read the file meta group, if there is one, and say where the data set starts."""
     start = PREAMBLE if content[128:PREAMBLE] == b"DICM" else 4 * content.startswith(b"DICM")
-    stream = io.BytesIO(content)
-    stream.seek(start)
-    implicit = not _has_vr(content, start)
-    elements, _ = _elements(stream, implicit, True, lambda tag, vr, length: tag >> 16 != 2, None)
-    meta = Tags(elements, implicit, True)
+    meta = Tags({}, not has_vr(content, start), True)
+    try:
+        start, _ = read_elements(
+            content, start, meta.implicit, True, meta.values, None, (), _AFTER_META
+        )
+    except PARSING_FAULTS:
+        header.cut = True
     header.sop_class = meta.code("MediaStorageSOPClassUID")
     header.syntax = meta.code("TransferSyntaxUID")
     header.implementation = meta.code("ImplementationClassUID")
-    return stream.tell()
+    return start
 
 
 def _read_dataset(
@@ -173,56 +175,24 @@ def _read_dataset(
 
 def _parse(header: Header, content: bytes, start: int, in_full: bool) -> bool:
     """Fill in the header from the bytes at hand. True if more bytes would change nothing."""
-    # Files misstate their encoding more often than the first element does.
-    implicit = not _has_vr(content, start)
+    implicit = not has_vr(content, start)
     little = implicit or (header.syntax != _BIG_ENDIAN and content[start : start + 2] != b"\0\x08")
     header.syntax = header.syntax or (_IMPLICIT if implicit else _EXPLICIT)
-    stream = io.BytesIO(content)
-    stream.seek(start)
-    stops = () if in_full else _LONG
-    stopped: list[tuple[int, int, int]] = []
-
-    def stop(element: int, vr: str | None, length: int) -> bool:
-        number = int(element)
-        if number >= _FIRST_PIXEL_TAG or number in stops or not (number or length):
-            if _FIRST_PIXEL_TAG < number < _PIXEL_DATA or (number >> 16) % 2:
-                return False
-            stopped.append((number, length, stream.tell()))
-            return True
-        return False
-
-    elements, whole = _elements(stream, implicit, little, stop, _WANTED)
-    header.tags = Tags(elements, implicit, little)
-    header.cut = not whole or stream.tell() > len(content)
-    if stopped:
-        number, length, offset = stopped[-1]
-        header.skipped = number in stops
-        if number == _PIXEL_DATA:
-            header.pixel_offset, header.pixel_length = offset, length
-    return bool(stopped)
-
-
-def _elements(
-    stream: IO[bytes], implicit: bool, little: bool, stop: Any, wanted: Any
-) -> tuple[list[Any], bool]:
-    """The whole elements, and whether none was cut."""
-    elements: list[Any] = []
-    source: Any = stream
+    header.tags = Tags({}, implicit, little)
+    values, stops = header.tags.values, () if in_full else _LONG
     try:
-        elements.extend(
-            data_element_generator(source, implicit, little, stop, specific_tags=wanted)
+        _, stop = read_elements(
+            content, start, implicit, little, values, _WANTED, stops, _PIXEL_DATA
         )
-    except PARSING_FAULTS:
-        return elements, False
-    last = elements[-1] if elements else None
-    if last and last.is_raw and UNDEFINED_LENGTH > last.length > len(last.value or b""):
-        return elements[:-1], False
-    return elements, True
-
-
-def _has_vr(content: bytes, start: int) -> bool:
-    letters = content[start + 4 : start + 6]
-    return letters.isalpha() and letters.isupper()
+    except PARSING_FAULTS as fault:
+        header.cut = True
+        return not isinstance(fault, EOFError | struct.error)
+    header.cut = False
+    if stop:
+        header.skipped = stop.tag in stops
+        if stop.tag == _PIXEL_DATA:
+            header.pixel_offset, header.pixel_length = stop.offset, stop.length
+    return stop is not None
 
 
 def _inflate(stream: IO[bytes], start: int, limit: int) -> bytes:

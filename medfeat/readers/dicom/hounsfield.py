@@ -7,7 +7,6 @@ import numpy as np
 
 from medfeat.errors import InputError
 from medfeat.readers.dicom.slices import Slice
-from medfeat.readers.dicom.tags import tag
 from medfeat.readers.voxels import AIR
 
 _MAPS = re.compile(
@@ -42,7 +41,7 @@ def check_units(slices: Sequence[Slice]) -> list[str]:
             "Give the CT series that it was computed from."
         )
     for item in slices:
-        if item.header.tags.values.get(tag("ModalityLUTSequence")):
+        if item.header.tags.raw("ModalityLUTSequence"):
             reason = "maps its values through a table"
         elif item.rescale.number("RescaleIntercept") is None or rescale_of(item)[0] == 0:
             reason = "has no valid rescale slope and intercept"

@@ -1,33 +1,18 @@
 """DICOM attributes, decoded only when asked for.
 
-pydicom splits a file into raw elements. Making Datasets of them would take most of the time of
-reading a series, and its validation would quote values, such as birth dates, in warnings.
+pydicom's own conversion is slower, and its validation would quote values, such as birth dates, in
+warnings.
 """
 
 import functools
 import math
-import struct
 import warnings
-from collections.abc import Iterable
-from typing import Any
 
 from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import tag_for_keyword
-from pydicom.errors import InvalidDicomError
 from pydicom.valuerep import TEXT_VR_DELIMS
-from pydicom.values import convert_SQ
 
-PARSING_FAULTS = (
-    EOFError,
-    OSError,
-    struct.error,
-    ValueError,
-    LookupError,
-    TypeError,
-    RecursionError,
-    NotImplementedError,
-    InvalidDicomError,
-)
+from medfeat.readers.dicom.elements import PARSING_FAULTS, Values, read_items
 
 
 @functools.cache
@@ -42,13 +27,11 @@ class Tags:
 
     __slots__ = ("implicit", "little", "values")
 
-    def __init__(self, elements: Iterable[Any], implicit: bool, little: bool) -> None:
-        self.values = {int(element.tag): element.value for element in elements}
-        self.implicit, self.little = implicit, little
+    def __init__(self, values: Values, implicit: bool, little: bool) -> None:
+        self.values, self.implicit, self.little = values, implicit, little
 
     def raw(self, keyword: str) -> bytes:
-        value = self.values.get(tag(keyword))
-        return value if isinstance(value, bytes) else b""
+        return self.values.get(tag(keyword), b"")
 
     def code(self, keyword: str) -> str:
         """A UID, a code string, a date or a time."""
@@ -81,14 +64,15 @@ class Tags:
 
     def items(self, *keywords: str) -> list["Tags"]:
         """The items of a sequence, or of all the sequences at the end of a path of them."""
-        value = self.values.get(tag(keywords[0]))
-        if value and isinstance(value, bytes):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    value = convert_SQ(value, self.implicit, self.little)
-            except PARSING_FAULTS:
-                raise DamagedSequenceError from None
-        items = [Tags(item.values(), *item.original_encoding) for item in value or ()]
+        content = self.raw(keywords[0])
+        if not content:
+            return []
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = list(read_items(content, self.implicit, self.little))
+        except PARSING_FAULTS:
+            raise DamagedSequenceError from None
+        items = [Tags(values, implicit, self.little) for values, implicit in found]
         if len(keywords) == 1:
             return items
         return [inner for item in items for inner in item.items(*keywords[1:])]
@@ -105,4 +89,4 @@ class DamagedSequenceError(Exception):
     """A sequence cannot be split into items."""
 
 
-NO_TAGS = Tags((), False, True)
+NO_TAGS = Tags({}, False, True)

@@ -15,9 +15,9 @@ from medfeat.data.pixels import Levels, luma
 from medfeat.data.video import Frame, Video, check_frame_size
 from medfeat.errors import InputError
 from medfeat.readers.dicom import codecs
+from medfeat.readers.dicom.elements import PARSING_FAULTS
 from medfeat.readers.dicom.header import Header, damaged
 from medfeat.readers.dicom.pixels import Layout, check_whole, fragments, stored_frames
-from medfeat.readers.dicom.tags import PARSING_FAULTS
 
 _GREY = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR")
 _COLOUR = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")
@@ -107,7 +107,7 @@ def _palette(header: Header, layout: Layout) -> np.ndarray:
             dataset = pydicom.dcmread(source, stop_before_pixels=True, force=True)
             dataset.file_meta.setdefault("TransferSyntaxUID", header.syntax)
             table = apply_color_lut(values[None], dataset)[0, :, :3]
-    except (*PARSING_FAULTS, AttributeError):
+    except (*PARSING_FAULTS, AttributeError, OSError, NotImplementedError):
         raise damaged(header.file) from None
     # Many devices put 8-bit colours into 16-bit entries.
     return (table if table.max() < 256 else table >> 8).astype(np.uint8)
