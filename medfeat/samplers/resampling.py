@@ -46,38 +46,44 @@ def cut_planes(
     # Converting only the box, in its own memory order, serves every type and layout in one kernel.
     order = np.argsort(-np.abs(box.strides), kind="stable")
     box = np.array(box.transpose(order), np.float32, order="C")
-    steps = np.ascontiguousarray(np.stack([starts - low, down, along], axis=1)[:, :, order])
-    planes = np.empty((len(geometry), *shape), np.float32)
-    _interpolate(box, steps, float(window[0]), 1 / (window[1] - window[0]), planes)
-    return planes
+    row_starts = (starts - low)[:, None] + np.arange(shape[0])[:, None] * down[:, None]
+    along_row = np.arange(shape[1])[:, None] * along[:, None]
+    planes = _trilinear(box, row_starts.take(order, axis=2), along_row.take(order, axis=2))
+    planes -= window[0]
+    planes /= window[1] - window[0]
+    return np.minimum(np.fmax(planes, 0, out=planes), 1, out=planes)
+
+
+def sample_around(array: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Trilinear samples (points, offsets) of a float32 array, at each index plus each offset."""
+    if not (array.size and np.isfinite(points).all() and np.isfinite(offsets).all()):
+        raise ValueError("Samples need finite positions and an array with at least one voxel.")
+    return _trilinear(array, *(np.array(x[None], float, order="C") for x in (points, offsets)))[0]
 
 
 @kernel
-def _neighbours(position: float, count: int) -> tuple[np.uint64, np.uint64, float]:
+def _neighbours(position: float, count: int) -> tuple[np.uint64, np.uint64, np.float32]:
     position = min(max(position, 0.0), count - 1.0)
     below = int(position)
-    return np.uint64(below), np.uint64(min(below + 1, count - 1)), position - below
+    return np.uint64(below), np.uint64(min(below + 1, count - 1)), np.float32(position - below)
 
 
 @kernel
-def _interpolate(
-    box: np.ndarray, steps: np.ndarray, low: float, scale: float, planes: np.ndarray
-) -> None:
-    for plane in range(planes.shape[0]):
-        di, dj, dk = steps[plane, 2, 0], steps[plane, 2, 1], steps[plane, 2, 2]
-        for y in range(planes.shape[1]):
-            i = steps[plane, 0, 0] + y * steps[plane, 1, 0]
-            j = steps[plane, 0, 1] + y * steps[plane, 1, 1]
-            k = steps[plane, 0, 2] + y * steps[plane, 1, 2]
-            for x in range(planes.shape[2]):
-                i0, i1, u = _neighbours(i + x * di, box.shape[0])
-                j0, j1, v = _neighbours(j + x * dj, box.shape[1])
-                k0, k1, w = _neighbours(k + x * dk, box.shape[2])
+def _trilinear(box: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """(groups, points, offsets), for indices (groups, points, 3) and (groups, offsets, 3)."""
+    samples = np.empty((len(points), points.shape[1], offsets.shape[1]), np.float32)
+    for g in range(len(points)):
+        for p in range(points.shape[1]):
+            i, j, k = points[g, p, 0], points[g, p, 1], points[g, p, 2]
+            for o in range(offsets.shape[1]):
+                i0, i1, u = _neighbours(i + offsets[g, o, 0], box.shape[0])
+                j0, j1, v = _neighbours(j + offsets[g, o, 1], box.shape[1])
+                k0, k1, w = _neighbours(k + offsets[g, o, 2], box.shape[2])
                 a = box[i0, j0, k0] + w * (box[i0, j0, k1] - box[i0, j0, k0])
                 b = box[i0, j1, k0] + w * (box[i0, j1, k1] - box[i0, j1, k0])
                 c = box[i1, j0, k0] + w * (box[i1, j0, k1] - box[i1, j0, k0])
                 d = box[i1, j1, k0] + w * (box[i1, j1, k1] - box[i1, j1, k0])
                 a += v * (b - a)
                 c += v * (d - c)
-                value = (a + u * (c - a) - low) * scale
-                planes[plane, y, x] = min(value, 1.0) if value > 0 else 0.0
+                samples[g, p, o] = a + u * (c - a)
+    return samples

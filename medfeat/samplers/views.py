@@ -9,7 +9,7 @@ import numpy as np
 from medfeat.data.bag import Bag, Sampling
 from medfeat.data.parameters import parameter
 from medfeat.data.points import misplaced
-from medfeat.data.training import State
+from medfeat.data.training import State, Training
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
@@ -39,6 +39,19 @@ class Views:
         min_length=1,
         max_length=MOST_OFFSETS,
     )
+    most_candidates: int = parameter(
+        50, "Candidates to generate in each scan, if none are given.", ge=1, le=2000
+    )
+    separation: float = parameter(
+        8.0, "The least millimetres between generated candidates.", ge=1, le=100
+    )
+    search_spacing: float = parameter(
+        1.5,
+        "Millimetres between the voxels that the generator searches. It finds lesions from about "
+        "3 to 25 times as wide.",
+        ge=0.1,
+        le=10,
+    )
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.window).all() and self.window[0] < self.window[1]):
@@ -53,6 +66,21 @@ class Views:
         """Whether `fit` is needed: only to generate candidates where none are given."""
         return self.at == "candidates" and not has_points
 
+    def fit(self, training: Training) -> State:
+        from medfeat.samplers.candidates import fit_generator, survey
+
+        if not any(case.lesions for case in training.cases):
+            raise InputError(
+                "The candidate generator learns from lesions, and the training scans have none. "
+                "Add a mask column or --lesions, or give --candidates."
+            )
+        surveys = (
+            survey(_scan(image), self.window, self.search_spacing, training.threads)
+            for case in training.cases
+            for image in case.inputs()
+        )
+        return fit_generator(surveys, training)
+
     def sample(
         self, image: Video | Volume, sampling: Sampling, state: State | None = None
     ) -> Iterator[Bag]:
@@ -66,7 +94,24 @@ class Views:
         return self._bags(volume, points)
 
     def _propose(self, volume: Volume, sampling: Sampling, state: State | None) -> np.ndarray:
-        raise InputError("There are no points to take views at. Give them with --candidates.")
+        if self.at == "lesions":
+            raise InputError("There are no lesions to take views at. Give a mask or --lesions.")
+        if not state:
+            raise InputError(
+                "There are no candidates, and no generator was trained to propose them. "
+                "Give --candidates, or use a model that was trained without them."
+            )
+        from medfeat.samplers.candidates import best_candidates, survey
+
+        found = survey(volume, self.window, self.search_spacing, sampling.threads)
+        if not len(found.positions):
+            sampling.notes.append(
+                "The scan shows no blob within the window, so it has no candidates. "
+                "Check that it is in Hounsfield units."
+            )
+        return best_candidates(
+            found, state, self.most_candidates, self.separation, sampling.threads
+        )
 
     def _bags(self, volume: Volume, points: np.ndarray) -> Iterator[Bag]:
         from medfeat.samplers.resampling import cut_planes, view_geometry
