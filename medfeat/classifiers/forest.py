@@ -21,8 +21,8 @@ class Forest:
     def fit(self, training: Training) -> State:
         from medfeat.classifiers.tree_growing import grow_forest
 
-        x, labels, _, _ = training_rows(training)
-        return grow_forest(x, labels, self.trees, training.seed, training.threads)
+        x, labels, patients, _ = training_rows(training)
+        return grow_forest(x, labels, patients, self.trees, training.seed, training.threads)
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
         from medfeat.classifiers.tree_walking import forest_probabilities

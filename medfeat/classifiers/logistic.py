@@ -7,6 +7,7 @@ import numpy as np
 from medfeat.classifiers.decisions import linear_decisions, memberships
 from medfeat.classifiers.examples import balanced_weights, training_rows
 from medfeat.classifiers.newton import class_probabilities, fit_cross_entropy
+from medfeat.classifiers.priors import fit_without_prior
 from medfeat.data.parameters import parameter
 from medfeat.data.training import State, Training
 from medfeat.numerics import one_thread, standardise, standardised
@@ -24,13 +25,15 @@ class Logistic:
     )
 
     def fit(self, training: Training) -> State:
-        x, labels, _, _ = training_rows(training)
-        rescale = not training.normalised if self.standardise is None else self.standardise
-        with one_thread():
-            state = standardise(x, rescale)
+        def fit(x: np.ndarray, labels: np.ndarray) -> State:
             members = memberships(labels, training.classes)
-            model = fit_cross_entropy(x, members, self.c * balanced_weights(labels))
-        return state | model._asdict()
+            return fit_cross_entropy(x, members, self.c * balanced_weights(labels))._asdict()
+
+        rows = training_rows(training)
+        rescale = not training.normalised if self.standardise is None else self.standardise
+        scaling = standardise(rows.x, rescale)
+        with one_thread():
+            return scaling | fit_without_prior(rows, fit, linear_decisions, training.seed)
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
         logits = linear_decisions(standardised(rows, state), state)

@@ -5,12 +5,13 @@ where they lie, and its preconditioner takes out the few strong directions that 
 features slow to fit.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 _TOLERANCE = 1e-5
-_MOST_STEPS = 200
+_ROUGH_TOLERANCE = 0.1
+_MOST_STEPS = 500
 _RANK = 64
 
 
@@ -19,15 +20,6 @@ class Linear(NamedTuple):
     """(outputs, features) float32."""
     intercepts: np.ndarray
     """(outputs,) float32."""
-
-
-class _Loss(Protocol):
-    """A loss summed over rows, as a function of their (outputs, rows) scores."""
-
-    def slope(self, scores: np.ndarray) -> np.ndarray: ...
-
-    def curvature(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each row's Hessian is diag(first) - outer(first, second); the second may be absent."""
 
 
 class _SquaredHinge(NamedTuple):
@@ -54,6 +46,11 @@ class _CrossEntropy(NamedTuple):
     def curvature(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shares = self._shares(scores)
         return self.costs * shares, shares
+
+
+_Loss = _SquaredHinge | _CrossEntropy
+"""A sum over rows, as a function of their (outputs, rows) scores. From its `curvature`, a row's
+Hessian is diag(first) - outer(first, second), where the second may be absent."""
 
 
 def class_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -138,20 +135,25 @@ def _penalised(weights: np.ndarray) -> np.ndarray:
 
 def _minimise(x: np.ndarray, loss: _Loss, outputs: int, axes: _Axes) -> Linear:
     weights, scores = np.zeros((outputs, x.shape[1] + 1)), np.zeros((outputs, len(x)))
+    # Under a weak penalty each step changes the set of rows that matter, and progress is slow. So
+    # the costs are raised tenfold at a time, each rough solution being the start for the next.
+    stiffness = np.vdot(loss.costs, np.vecdot(x, x)) / len(x)
+    stage = int(np.log10(max(1, stiffness)))
     for _ in range(_MOST_STEPS):
-        slopes = loss.slope(scores)
+        staged = loss._replace(costs=loss.costs / 10.0**stage)
+        slopes = staged.slope(scores)
         slopes[np.abs(slopes) < 1e-20] = 0
         gradient = _penalised(weights) + _backward(x, slopes)
-        step = _newton_step(x, gradient, *loss.curvature(scores), axes)
+        step = _newton_step(x, gradient, *staged.curvature(scores), axes)
         change = _forward(x, step)
-        length = _line_search(loss, weights, step, scores, change)
+        length = _line_search(staged, weights, step, scores, change)
         weights += length * step
         scores += length * change
-        if (
-            -np.vdot(gradient, step)
-            <= _TOLERANCE * np.vdot(weights[:, :-1], weights[:, :-1]) + 1e-12
-        ):
-            break
+        tolerance = _ROUGH_TOLERANCE if stage else _TOLERANCE
+        if -np.vdot(gradient, step) <= tolerance * np.square(weights[:, :-1]).sum() + 1e-12:
+            if stage == 0:
+                break
+            stage -= 1
     return Linear(weights[:, :-1].astype(np.float32), weights[:, -1].astype(np.float32))
 
 

@@ -25,7 +25,13 @@ def fit_rbf(
     for output, (inside, cost) in enumerate(zip(members, costs, strict=True)):
         machine = SVC(kernel="precomputed", random_state=0).fit(gram, inside, sample_weight=cost)
         coefficients[output, machine.support_] = machine.dual_coef_[0]
-        intercepts.append(machine.intercept_[0])
+        intercept = machine.intercept_[0]
+        if np.allclose(np.abs(coefficients[output]), cost, rtol=1e-4, atol=0):
+            # With every row inside the margin a range of intercepts fits, and libsvm's rounding
+            # picks one of its ends. The middle favours neither class.
+            scores = gram @ coefficients[output]
+            intercept = -(scores[inside].max() + scores[~inside].min()) / 2
+        intercepts.append(intercept)
     used = coefficients.any(axis=0)
     return x[used], Linear(coefficients.compress(used, axis=1), np.array(intercepts, np.float32))
 

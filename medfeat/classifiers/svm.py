@@ -8,6 +8,7 @@ import numpy as np
 from medfeat.classifiers.decisions import linear_decisions, memberships
 from medfeat.classifiers.examples import balanced_weights, training_rows
 from medfeat.classifiers.newton import fit_squared_hinge
+from medfeat.classifiers.priors import fit_without_prior
 from medfeat.classifiers.rbf import EXACT_ROWS, LANDMARKS, fit_rbf, similarities
 from medfeat.data.parameters import parameter
 from medfeat.data.training import State, Training
@@ -39,30 +40,33 @@ class Svm:
             raise InputError("Only the kernel 'rbf' has a gamma. Set that kernel, or drop gamma.")
 
     def fit(self, training: Training) -> State:
-        x, labels, _, _ = training_rows(training)
+        rows = training_rows(training)
         rescale = not training.normalised if self.standardise is None else self.standardise
-        members = memberships(labels, training.classes)
-        costs = self.c * np.array([balanced_weights(inside.astype(int)) for inside in members])
-        with one_thread():
-            state = standardise(x, rescale)
-            if self.kernel == "linear":
-                return state | fit_squared_hinge(x, members, costs)._asdict()
-            gamma = self.gamma or 1 / (float(np.vecdot(x, x).mean()) or 1)
-            vectors, model = fit_rbf(x, members, costs, gamma, training.seed)
-        if len(x) > EXACT_ROWS:
+        scaling = standardise(rows.x, rescale)
+        gamma = self.gamma or 1 / (float(np.vecdot(rows.x, rows.x).mean()) or 1)
+        if self.kernel == "rbf" and len(rows.x) > EXACT_ROWS:
             training.notes.append(
                 f"With over {EXACT_ROWS:,} training rows, the SVM's kernel is approximated from "
                 f"{LANDMARKS:,} of them."
             )
-        return state | model._asdict() | {"vectors": vectors, "gamma": np.float32([gamma])}
+
+        def fit(x: np.ndarray, labels: np.ndarray) -> State:
+            members = memberships(labels, training.classes)
+            costs = self.c * np.array([balanced_weights(inside.astype(int)) for inside in members])
+            if self.kernel == "linear":
+                return fit_squared_hinge(x, members, costs)._asdict()
+            vectors, model = fit_rbf(x, members, costs, gamma, training.seed)
+            return model._asdict() | {"vectors": vectors, "gamma": np.array([gamma], np.float32)}
+
+        with one_thread():
+            return scaling | fit_without_prior(rows, fit, self._decide, training.seed)
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
         pieces = np.array_split(rows, 1 + len(rows) // 512)
-        decisions = np.concatenate([self._decide(piece, state) for piece in pieces])
+        decisions = np.concatenate([self._decide(standardised(x, state), state) for x in pieces])
         return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
 
-    def _decide(self, rows: np.ndarray, state: State) -> np.ndarray:
-        x = standardised(rows, state)
+    def _decide(self, x: np.ndarray, state: State) -> np.ndarray:
         if self.kernel == "rbf":
             vectors = stored(state, "vectors", (None, x.shape[1]))
             x = similarities(x, vectors, float(stored(state, "gamma", (1,))[0]))

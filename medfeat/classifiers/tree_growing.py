@@ -32,15 +32,21 @@ class Tree(NamedTuple):
 
 
 def grow_forest(
-    x: np.ndarray, labels: np.ndarray, trees: int = 500, seed: int = 0, threads: int = 1
+    x: np.ndarray,
+    labels: np.ndarray,
+    patients: np.ndarray,
+    trees: int = 500,
+    seed: int = 0,
+    threads: int = 1,
 ) -> State:
     """The forest of Breiman (2001), on balanced bootstrap samples (Chen et al., 2004)."""
     binned = bin_features(x)
     members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    owners = [np.unique(patients[rows], return_inverse=True)[1] for rows in members]
 
     def grow(number: int) -> Tree:
         random = np.random.default_rng([seed, number])
-        weights = _balanced_bootstrap(members, random)
+        weights = _balanced_bootstrap(_even_patients(members, owners, random), len(x), random)
         return grow_tree(binned, labels, weights, math.isqrt(x.shape[1]), random)
 
     return join_trees(list(map_in_threads(grow, range(trees), threads)), x.shape[1])
@@ -80,8 +86,9 @@ def grow_tree(
         np.empty((2, classes)),
     )
     examples = (rows, labels[rows].astype(np.uint32), weights[rows].astype(np.float64))
-    nodes = _grow(*binned, *examples, tries, random.integers(1 << 62), *work, *tree)
-    return Tree(*(part[:nodes].copy() for part in tree[:3]), tree.leaves[: nodes // 2 + 1].copy())
+    nodes = _grow(*binned, *examples, tries, int(random.integers(1 << 62)), *work, *tree)
+    lengths = (nodes, nodes, nodes, nodes // 2 + 1)
+    return Tree(*(part[:length].copy() for part, length in zip(tree, lengths, strict=True)))
 
 
 def join_trees(trees: list[Tree], features: int) -> State:
@@ -92,10 +99,29 @@ def join_trees(trees: list[Tree], features: int) -> State:
         for tree, root, first in zip(trees, roots, firsts, strict=True)
     ]
     joined = Tree(*map(np.concatenate, zip(*moved, strict=True)))
-    return joined._asdict() | {"roots": roots.astype(np.int32), "features": features}
+    return joined._asdict() | {
+        "roots": roots.astype(np.int32),
+        "features": np.array([features], np.int32),
+    }
 
 
-def _balanced_bootstrap(members: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
+def _even_patients(
+    members: list[np.ndarray], owners: list[np.ndarray], random: np.random.Generator
+) -> list[np.ndarray]:
+    """Each class's rows from as many patients as the rarest class has, or at least half its own.
+
+    A patient's rows are alike, so the class with more patients would claim more of the space.
+    """
+    counts = [owner.max() + 1 for owner in owners]
+    return [
+        rows[random.permutation(count)[owner] < max(min(counts), count / 2)]
+        for rows, owner, count in zip(members, owners, counts, strict=True)
+    ]
+
+
+def _balanced_bootstrap(
+    members: list[np.ndarray], total: int, random: np.random.Generator
+) -> np.ndarray:
     """A weight for every row, such that the classes weigh the same.
 
     Weights alone do not balance trees with pure leaves: their votes follow the numbers of distinct
@@ -108,7 +134,7 @@ def _balanced_bootstrap(members: list[np.ndarray], random: np.random.Generator) 
         size: np.unique(random.integers(size, size=size), return_counts=True)[1] * (common / size)
         for size in sorted({min(size, common) for size in sizes})
     }
-    weights = np.zeros(sum(sizes))
+    weights = np.zeros(total)
     for rows in members:
         drawn = repeats[min(len(rows), common)]
         weights[random.choice(rows, len(drawn), replace=False)] = drawn
@@ -216,7 +242,7 @@ def _grow(
                     bits = occupied[word]
                     occupied[word] = 0
                     while bits:
-                        current = 64 * word + np.int64(trailing_zeros(bits))
+                        current = 64 * word + np.int64(trailing_zeros(bits))  # type: ignore[call-arg]
                         bits &= bits - index(1)
                         if purity > best * product and purity > 0:
                             best, best_feature = purity / product, order[drawn + j]

@@ -18,7 +18,7 @@ def forest_probabilities(rows: np.ndarray, forest: State) -> np.ndarray:
     child = stored(forest, "child", feature.shape, np.int32)
     threshold = stored(forest, "threshold", feature.shape)
     leaves = stored(forest, "leaves", (None, None))
-    if rows.shape[1:] != (forest.get("features"),):
+    if rows.shape[1:] != tuple(stored(forest, "features", (1,), np.int32)):
         raise damaged("forest")
     rows = np.ascontiguousarray(rows, np.float32).view()
     rows.flags.writeable = False

@@ -88,9 +88,11 @@ def _pair_codes(
         start = runs[run, 0]
         for i in range(runs[run, 1] - start):
             a, b = pixels[index(start + first + i)], pixels[index(start + second + i)]
-            high = short(short(max(a, b) * scale) >> short(8))
-            low = short(short(min(a, b) * scale) >> short(8))
-            codes[index(start + i)] = (short(high * short(high + short(1))) >> short(1)) + low
+            # NumPy's functions keep to 16 bits, where Numba's operators would widen to 64.
+            high = np.right_shift(np.multiply(np.maximum(a, b), scale), short(8))
+            low = np.right_shift(np.multiply(np.minimum(a, b), scale), short(8))
+            row = np.right_shift(np.multiply(high, np.add(high, short(1))), short(1))
+            codes[index(start + i)] = np.add(row, low)
 
 
 @kernel
@@ -111,7 +113,7 @@ def _add_features(counts: np.ndarray, work: np.ndarray, table: np.ndarray, out: 
         for high in range(levels):
             row = 0
             for low in range(high + 1):
-                count = np.int64(counts[box, index(at + low)])
+                count = int(counts[box, index(at + low)])
                 if count:
                     row += count
                     marginal[low] += count
@@ -121,7 +123,7 @@ def _add_features(counts: np.ndarray, work: np.ndarray, table: np.ndarray, out: 
                     logs += _n_log_n(count, table)
             at += high + 1
             # A count on the diagonal fills one cell twice; any other fills two cells once.
-            squares += np.int64(counts[box, index(at - 1)]) ** 2
+            squares += int(counts[box, index(at - 1)]) ** 2
             marginal[high] += row
             pairs += row
         if pairs == 0:

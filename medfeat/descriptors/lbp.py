@@ -100,7 +100,8 @@ def _uniform_codes(
     patterns: np.ndarray,
     codes: np.ndarray,
 ) -> None:
-    word = np.uint32
+    word, both, shift = np.uint32, np.bitwise_and, np.right_shift
+    pairs = word(0x33333333)
     points = len(offsets)
     # Leaving out the change from the last bit to the first turns 0 or 2 changes into at most 2.
     inner, other = word((1 << (points - 1)) - 1), word(points + 1)
@@ -108,12 +109,14 @@ def _uniform_codes(
         start, length = runs[run, 0], runs[run, 1] - runs[run, 0]
         _patterns(pixels, start, offsets, weights, patterns[:length])
         for i in range(length):
+            # NumPy's functions keep to 32 bits, where Numba's operators would widen to 64.
             bits = patterns[i]
-            changes = word((bits ^ (bits >> word(1))) & inner)
-            changes = word(changes & word(changes - word(1)))
-            changes = word(changes & word(changes - word(1)))
-            ones = word(bits - ((bits >> word(1)) & word(0x55555555)))
-            ones = word((ones & word(0x33333333)) + ((ones >> word(2)) & word(0x33333333)))
-            ones = word((ones + (ones >> word(4))) & word(0x0F0F0F0F))
-            ones = word(word(ones * word(0x01010101)) >> word(24))
+            halved = shift(bits, word(1))
+            changes = both(np.bitwise_xor(bits, halved), inner)
+            changes = both(changes, np.subtract(changes, word(1)))
+            changes = both(changes, np.subtract(changes, word(1)))
+            ones = np.subtract(bits, both(halved, word(0x55555555)))
+            ones = np.add(both(ones, pairs), both(shift(ones, word(2)), pairs))
+            ones = both(np.add(ones, shift(ones, word(4))), word(0x0F0F0F0F))
+            ones = shift(np.multiply(ones, word(0x01010101)), word(24))
             codes[np.uint64(start + i)] = other if changes else ones

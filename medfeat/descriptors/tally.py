@@ -39,10 +39,10 @@ def plan_boxes(shape: tuple[int, ...], boxes: np.ndarray, bins: int, covered: np
     rows, starts, stops = _stretches(covered)
     segments = np.column_stack([rows * columns + starts, starts, stops - starts])
 
-    # A lone window is cut in four too, to give `_sweep` independent counters.
+    # A lone window is cut in eight too, to give `_sweep` independent counters.
     cuts = np.union1d(left, right)
-    if len(cuts) < 5:
-        cuts = np.union1d(cuts, np.linspace(cuts[0], cuts[-1], 5).astype(np.int64))
+    if len(cuts) < 9:
+        cuts = np.union1d(cuts, np.linspace(cuts[0], cuts[-1], 9).astype(np.int64))
     strip = np.searchsorted(cuts, np.arange(columns), side="right")
     first, stop = np.searchsorted(cuts, left) + 1, np.searchsorted(cuts, right) + 1
     box = np.arange(len(boxes))
@@ -140,15 +140,15 @@ def _sweep(
     for edge in range(len(edges)):
         for segment in range(done, edges[edge, 0]):
             start, column, length = segments[segment, 0], segments[segment, 1], segments[segment, 2]
-            # Neighbours often share a counter, and would wait for each other: take the four
-            # quarters of the row in turn.
-            quarter = length // 4
-            for step in range(quarter):
-                for part in range(4):
-                    x = step + part * quarter
+            # Neighbours often share a counter, and would wait for each other: take eight
+            # parts of the row in turn.
+            eighth = length // 8
+            for step in range(eighth):
+                for part in range(8):
+                    x = step + part * eighth
                     at = index(offsets[index(column + x)]) + codes[index(start + x)]
                     running[at] += 1 if weights is None else weights[index(start + x)]
-            for x in range(4 * quarter, length):
+            for x in range(8 * eighth, length):
                 at = index(offsets[index(column + x)]) + codes[index(start + x)]
                 running[at] += 1 if weights is None else weights[index(start + x)]
         done = edges[edge, 0]

@@ -119,7 +119,7 @@ def _spread_centres(x: np.ndarray, words: int, random: np.random.Generator) -> n
         chosen.append(options[best])
         closest = distances[:, best, None]
         reach = closest.cumsum()
-        options = reach.searchsorted(random.random(2 + int(np.log(words))) * reach[-1])
+        options = reach.searchsorted(random.random(6 + int(np.log(words))) * reach[-1])
     return x[chosen]
 
 

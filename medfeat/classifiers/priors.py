@@ -1,0 +1,69 @@
+"""Taking the class prior out of an intercept.
+
+Class weights balance a model only as far as it makes training errors. One that can memorise its
+patients leans towards the class with more of them. When a patient is left out, that is the other
+class, so a model with no signal would score well below chance.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from medfeat.classifiers.decisions import memberships
+from medfeat.data.training import Rows, State
+
+
+def fit_without_prior(
+    rows: Rows,
+    fit: Callable[[np.ndarray, np.ndarray], State],
+    decide: Callable[[np.ndarray, State], np.ndarray],
+    seed: int,
+) -> State:
+    """`fit` the rows, then move the state's intercepts by the lean that memorising causes.
+
+    With no signal, a new patient is expected to score the mean of the training patients, where it
+    should score the mean of the classes. That difference is removed, times the share of the gap
+    between the classes that does not carry over from one half of the patients to the other.
+    """
+    x, labels, patients, _ = rows
+    state = fit(x, labels)
+    groups, group = np.unique(np.column_stack([labels, patients]), axis=0, return_inverse=True)
+    group, classes = group.ravel(), groups[:, 0]
+    counts = np.bincount(classes)
+    if counts.min() == counts.max() or counts.min() < 2:
+        return state
+
+    random = np.random.default_rng(seed)
+    # A few rows tell a patient's mean score well enough.
+    probes = [random.permutation(np.flatnonzero(group == g))[:32] for g in range(len(groups))]
+
+    def group_scores(model: State) -> np.ndarray:
+        return np.array([decide(x[probe], model).mean(axis=0) for probe in probes])
+
+    half = _halves(groups, random)
+    members = memberships(classes, len(counts))
+    seen = unseen = 0.0
+    for side in (half, ~half):
+        scores = group_scores(fit(x[side[group]], labels[side[group]]))
+        seen += _gap(scores[side], members[:, side])
+        unseen += _gap(scores[~side], members[:, ~side])
+    memorised = np.clip(1 - unseen / seen, 0, 1) if seen > 0 else 0
+    lean = (1 / len(groups) - 1 / (len(counts) * counts[classes])) @ group_scores(state)
+    return state | {"intercepts": (state["intercepts"] - memorised * lean).astype(np.float32)}
+
+
+def _halves(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A side for each (class, patient): by whole patients if both sides then have every class."""
+    classes, patients = groups.T
+    shuffled = random.permutation(len(groups))
+    order = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    side = np.empty(len(groups), bool)
+    side[order] = np.arange(len(groups)) % 2
+    _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
+    whole = side[first][patient]
+    return whole if set(classes[whole]) == set(classes[~whole]) else side
+
+
+def _gap(scores: np.ndarray, members: np.ndarray) -> float:
+    outputs = zip(scores.T, members, strict=True)
+    return float(sum(score[inside].mean() - score[~inside].mean() for score, inside in outputs))
