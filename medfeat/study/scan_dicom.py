@@ -113,7 +113,7 @@ def _put_aside_by_folder(
             findings.put_aside(header.file.name, damaged(header.file))
         return
     for folder, count in Counter(archive or header.file.folder for header in headers).items():
-        findings.put_aside(folder, f"{kind.value}: {count}.")
+        findings.put_aside(folder, f"{kind.value}: {count}.", kind is not Kind.OTHER_SCAN)
 
 
 class _Pairing:

@@ -112,4 +112,4 @@ class OtherFiles:
             names[path.parent].append(path.name)
         for folder, own in names.items():
             shown = ", ".join(own[:3]) + (", ..." if len(own) > 3 else "")
-            self._findings.put_aside(folder, f"{what}: {len(own)} ({shown}).")
+            self._findings.put_aside(folder, f"{what}: {len(own)} ({shown}).", routine=True)

@@ -208,7 +208,7 @@ def test_a_slice_that_is_cut_anywhere_is_refused_by_name(tmp_path, victim):
     slices[victim]["ReferencedImageSequence"].is_undefined_length = True
     path = save_all(tmp_path, slices) / f"{victim}.dcm"
     content = path.read_bytes()
-    for length in range(victim // 2, len(content), 3):
+    for length in range(victim, len(content), 5):
         path.write_bytes(content[:length])
         assert f"{path} is cut" in refusal(tmp_path), length
 

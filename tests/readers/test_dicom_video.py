@@ -5,8 +5,10 @@ import io
 import av
 import imagecodecs
 import numpy as np
+import pydicom
 import pytest
 from pydicom import uid
+from pydicom.data import get_testdata_file
 from pydicom.pixels import convert_color_space
 
 import medfeat
@@ -118,3 +120,18 @@ def test_clips_in_one_folder_are_listed(tmp_path):
     with pytest.raises(InputError, match="series=1#2"):
         medfeat.read(tmp_path)
     assert np.array_equal(list(medfeat.read(tmp_path, series="1#2")), SPECKLED)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "name", ["SC_rgb_jpeg.dcm", "SC_jpeg_no_color_transform.dcm", "SC_rgb_dcmtk_+eb+cy+np.dcm"]
+)
+def test_jpeg_colour_from_other_writers_equals_pydicoms(name):
+    path = get_testdata_file(name, download=False)
+    (pixels,) = medfeat.read(path)
+    assert np.abs(pixels.astype(int) - pydicom.dcmread(path).pixel_array).max() <= 3
+
+
+def test_bytes_in_big_endian_words_are_refused():
+    with pytest.raises(InputError, match="big-endian"):
+        medfeat.read(get_testdata_file("SC_rgb_small_odd_big_endian.dcm", download=False))

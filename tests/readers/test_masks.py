@@ -283,3 +283,8 @@ def test_scan_and_mask_swapped(tmp_path, slices, like):
         medfeat.read_mask(tmp_path / "scan", like)
     with pytest.raises(InputError, match="mask and no scan"):
         medfeat.read(save(tmp_path / "mask", seg_of(slices, blob())))
+
+
+def test_a_hole_whose_plane_was_rounded_differently(read, slices):
+    contours = [square(0.5, 8.5, 4.04), square(2.5, 6.5, 3.96)]
+    assert np.count_nonzero(read(rtstruct(slices, {"Ring": contours})).array) == 64 - 16

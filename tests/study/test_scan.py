@@ -277,3 +277,15 @@ def test_real_exports(shared, tmp_path):
     assert [row["patient"] for row in rows] == ["123456", "PLASTIC", "STS_025"]
     masks = [read_back(row)[1] for row in rows]
     assert [mask and np.count_nonzero(mask.array) for mask in masks] == [322, None, 9655]
+
+
+def test_a_long_list_of_what_was_set_aside_goes_to_a_file_with_faults_first(tmp_path):
+    save_all(tmp_path / "good", ct())
+    save_all(tmp_path / "z", ct(positions=[0, 1, 2, 4, 5]))
+    for number in range(30):
+        save(tmp_path / str(number) / "DICOMDIR", make.dicomdir())
+    findings = scan(tmp_path, tmp_path / "manifest.csv")
+    lines = findings.sentences()
+    assert "Slices are missing" in lines[2]
+    assert f"- and 6 more; all are in {findings.written[1]}." in lines
+    assert len(rows_of(findings.written[1])) == 31

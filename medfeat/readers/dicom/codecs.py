@@ -1,5 +1,6 @@
 """Decoding one compressed frame, with imagecodecs."""
 
+import re
 import zlib
 
 import imagecodecs
@@ -26,6 +27,8 @@ _CODECS = {
 _LOSSY = {_ROOT + end for end in ("4.50", "4.51", "4.53", "4.55", "4.81", "4.111")}
 _MAYBE_LOSSY = {_ROOT + end for end in ("4.91", "4.93", "4.203", "4.112")}
 _END_MARKER = b"\xff\xd9"
+# A stream with one of these markers is YCbCr, whatever the DICOM header says.
+_SAYS_YBR = re.compile(rb"\xff\xe0..JFIF\0|\xff\xee\0\x0eAdobe.{6}\x01", re.DOTALL)
 
 
 def is_movie(header: Header) -> bool:
@@ -79,11 +82,8 @@ def _decode(codec: str, header: Header, frame: bytes, stored_bytes: int) -> np.n
     colour = header.tags.integer("SamplesPerPixel") == 3
     match codec:
         case "jpeg" if colour:
-            # A JFIF stream is YCbCr whatever the DICOM header says.
             rgb = header.tags.code("PhotometricInterpretation") == "RGB"
-            space = "RGB" if rgb and b"JFIF\0" not in frame[:32] else None
-            if rgb and b"Adobe" in frame[:64]:
-                space = None
+            space = "RGB" if rgb and not _SAYS_YBR.search(frame[:128]) else None
             return imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace="RGB")
         case "lossless jpeg" if colour:
             return imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")

@@ -56,6 +56,8 @@ class Header:
     implementation: str = ""
     pixel_offset: int | None = None
     pixel_length: int = 0
+    in_words: bool = False
+    """The pixels have the value representation OW."""
     deflated_from: int | None = None
     skipped: bool = False
     """Reading stopped at a long sequence; `in_full` goes on."""
@@ -192,6 +194,7 @@ def _parse(header: Header, content: bytes, start: int, in_full: bool) -> bool:
         header.skipped = stop.tag in stops
         if stop.tag == _PIXEL_DATA:
             header.pixel_offset, header.pixel_length = stop.offset, stop.length
+            header.in_words = content[stop.offset - 8 : stop.offset - 6] == b"OW"
     return stop is not None
 
 

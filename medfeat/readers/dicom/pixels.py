@@ -48,6 +48,11 @@ class Layout:
             raise InputError(
                 f"{header.file} has no valid image size or bit depth. Export it again."
             )
+        if not tags.little and header.in_words and allocated != 16:
+            raise InputError(
+                f"{header.file} packs {allocated}-bit pixels into big-endian words, a retired "
+                "layout that writers disagree on. Export it as little endian."
+            )
         check_size(layout.shape, header.file)
         if not header.encapsulated and 8 * header.pixel_length < header.frames * layout.bits:
             raise damaged(header.file)

@@ -8,8 +8,6 @@ import numpy as np
 from medfeat.data.volume import Volume
 from medfeat.readers.dicom.volume import ResampledVolume
 
-SAME_PLANE_MM = 0.02
-
 
 @dataclass(frozen=True, eq=False)
 class Plane:
@@ -44,6 +42,11 @@ class Slicing:
         acquired = np.sort(like.affine[:3, 3] @ normal + places * advance[axis])
         return cls(normal, axis, abs(float(advance[axis])), acquired)
 
+    def distinct(self, offsets: np.ndarray) -> np.ndarray:
+        """The lowest offset of each plane, given that coordinates may be rounded to 0.1 mm."""
+        ordered = np.sort(offsets)
+        return ordered[np.diff(ordered, prepend=-np.inf) > min(0.11, self.spacing / 5)]
+
     def holds(self, offsets: np.ndarray) -> bool:
         """Whether every plane within the scan is one of its slices."""
         if self.axis is None:
@@ -62,11 +65,6 @@ class Slicing:
                 return self.acquired[at] - below / 2, self.acquired[at] + above / 2
         half = (thickness or self.spacing) / 2
         return offset - half, offset + half
-
-
-def distinct(offsets: Sequence[float] | np.ndarray) -> np.ndarray:
-    ordered = np.sort(offsets)
-    return ordered[np.diff(ordered, prepend=-np.inf) > SAME_PLANE_MM]
 
 
 def blocks(

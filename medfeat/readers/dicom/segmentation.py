@@ -9,7 +9,7 @@ from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.readers.dicom.header import Header, damaged, refusing_damage
 from medfeat.readers.dicom.pixels import stored_frames
-from medfeat.readers.dicom.planes import Plane, Slicing, blocks, distinct
+from medfeat.readers.dicom.planes import Plane, Slicing, blocks
 from medfeat.readers.dicom.references import References, codes, name_segments
 from medfeat.readers.dicom.slices import Slice, slices_of
 from medfeat.readers.drawing import Drawing
@@ -105,7 +105,7 @@ class Segmentation(Drawing):
         Empty frames may be absent, so the gaps alone do not tell; nor do the tags, which writers
         often copy from the scan, right or wrong.
         """
-        offsets = distinct(np.array([frame.position for frame in frames]) @ slicing.normal)
+        offsets = slicing.distinct(np.array([frame.position for frame in frames]) @ slicing.normal)
         gaps = np.diff(offsets)
         closest = float(gaps[gaps < 1.05 * gaps.min()].mean()) if len(gaps) else np.inf
         between = abs(frames[0].measures.number("SpacingBetweenSlices") or 0)

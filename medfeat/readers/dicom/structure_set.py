@@ -8,7 +8,7 @@ import numpy as np
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.readers.dicom.header import Header, damaged
-from medfeat.readers.dicom.planes import SAME_PLANE_MM, Plane, Slicing, blocks, distinct
+from medfeat.readers.dicom.planes import Plane, Slicing, blocks
 from medfeat.readers.dicom.references import References, codes, name_segments
 from medfeat.readers.dicom.tags import Tags, tag
 from medfeat.readers.drawing import Drawing
@@ -74,8 +74,8 @@ class StructureSet(Drawing):
         origin, steps, advance, normal = self._grid(label, polygons)
         slicing = Slicing.of(self._like, normal)
         along = np.array([(polygon @ normal).mean() for polygon in polygons])
-        offsets = distinct(along)
-        numbers = np.searchsorted(offsets, along + SAME_PLANE_MM / 2, side="right") - 1
+        offsets = slicing.distinct(along)
+        numbers = np.searchsorted(offsets, along, side="right") - 1
         to_pixels, value = np.linalg.pinv(steps), np.min_scalar_type(label).type(label)
         planes = []
         for number, offset in enumerate(offsets):
