@@ -3,6 +3,9 @@ from .api.comparing import compare as compare
 from .api.demonstrating import demo as demo
 from .api.evaluating import evaluate as evaluate
 from .api.extracting import extract as extract
+from .api.predicting import predict as predict
+from .api.training import load as load
+from .api.training import train as train
 from .data.bag import Bag as Bag
 from .data.parameters import parameter as parameter
 from .data.training import State as State
@@ -11,6 +14,7 @@ from .data.video import Video as Video
 from .data.volume import Volume as Volume
 from .errors import InputError as InputError
 from .evaluation.run import Run as Run
+from .models.model import Model as Model
 from .readers.masks import read_mask as read_mask
 from .registry.hooks import hookimpl as hookimpl
 from .study.reading import read as read

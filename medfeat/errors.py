@@ -15,7 +15,8 @@ class ComponentError(RuntimeError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the choice nearest to a mistyped word, or else all the choices."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.6)
+    swapped = [choice for choice in by_folded if sorted(choice) == sorted(word.casefold())]
+    nearest = swapped or difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.6)
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Choose from: {', '.join(by_folded.values())}." if by_folded else "There are none."

@@ -78,8 +78,6 @@ def _inspect(task: tuple[Case, Samplers, bool]) -> Inspection:
 def _inspect_video(
     found: Inspection, case: Case, video: Video, samplers: Samplers, draw: bool
 ) -> None:
-    with found.noting():
-        read_case_mask(case, video)
     step = samplers.video
     try:
         first = _sample_all(found, case, video, step)
@@ -91,8 +89,8 @@ def _inspect_video(
         found.notes.append(str(error))
     if first is None:
         found.problems.append(
-            "It gives no frame: all are set aside, or its 'frames' lie past the end. "
-            "Correct or remove the row."
+            "All its frames are dark or saturated. Remove the row, or keep them with "
+            "--set sampler.set_aside=false."
         )
     elif draw:
         frame = next(itertools.islice(video, first.unit, None))
@@ -100,7 +98,7 @@ def _inspect_video(
 
 
 def _sample_all(found: Inspection, case: Case, video: Video, step: Step) -> Bag | None:
-    sampling = Sampling(case.frames)
+    sampling = Sampling(case.frames, field=case.drawn_field())
     first, digests = None, []
     for bag in sample(step, {}, video, sampling):
         first = first or bag

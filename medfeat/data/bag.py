@@ -1,8 +1,9 @@
 """A frame or a candidate: planes, and the windows to describe in them."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -82,7 +83,9 @@ class Sampling:
     `at` is "lesions". None means that none were given."""
     threads: int = 1
     """Cores that this case may use. Results must not depend on it."""
-    set_aside: Counter[str] = field(default_factory=Counter)
+    set_aside: Counter[str] = dataclasses.field(default_factory=Counter)
     """How many frames were left out, by reason."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
     """Remarks for the run's record, free of paths and identifiers."""
+    field: np.ndarray | None = None
+    """(rows, columns) bool: the part of a video's frames to use, where the user drew one."""

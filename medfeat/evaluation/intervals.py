@@ -4,8 +4,7 @@ Every metric is recomputed under many random weightings of the patients (the Bay
 Rubin, 1981). A plain bootstrap cannot imagine a patient worse than the worst one seen, so its
 intervals are too narrow for small studies and shrink to nothing at 100 %. Each bound is therefore
 taken with half an extra patient, wholly wrong for the lower bound and wholly right for the upper.
-For one yes-or-no outcome a patient, that lies between the intervals of Jeffreys and of Clopper and
-Pearson.
+For 10 patients right out of 10, that gives the lower bound of Jeffreys, 78 %.
 """
 
 import functools
@@ -55,7 +54,8 @@ class Estimate:
     def bounds(self) -> tuple[Any, Any]:
         patients = self.effective_patients()
         extra = _extra_weight(tuple(np.round(patients, 1))).reshape(-1, *[1] * np.ndim(self.value))
-        kept = self.draws[1:] * (1 - extra)
+        widened = self.value + (self.draws[1:] - self.value) * _correction(patients) ** 0.5
+        kept = widened.clip(0, self.top) * (1 - extra)
         low = np.quantile(kept, 0.025, axis=0)
         high = np.quantile(kept + extra * self.top, 0.975, axis=0)
         return np.minimum(low, self.value), np.maximum(high, self.value)
@@ -78,17 +78,23 @@ def difference(first: Estimate, second: Estimate, comparisons: int = 1) -> Inter
     if not (first.has_interval and second.has_interval):
         return {"value": value, "low": None, "high": None, "p": None}
     patients = np.maximum(np.minimum(first.effective_patients(), second.effective_patients()), 1.5)
-    # The weights understate a mean's variance by (n - 1) / (n + 1), in each class.
-    correction = np.average((patients + 1) / (patients - 1), weights=1 / patients)
     freedom = (1 / patients).sum() ** 2 / (1 / (patients**2 * (patients - 1))).sum()
     freedom = min(freedom, (first.shares > 0).any(axis=1).sum() - 1)
     # One patient with no difference at all can never be ruled out.
-    error = float(np.sqrt(draws[1:].var() * correction + (value / (patients.sum() + 1)) ** 2))
+    error = float(
+        np.sqrt(draws[1:].var() * _correction(patients) + (value / (patients.sum() + 1)) ** 2)
+    )
     reach = float(stdtrit(freedom, 1 - 0.025 / comparisons)) * error
     p = 2 * float(stdtr(freedom, -abs(value) / error)) if error else 1.0
     limit = max(first.top, second.top)
     low, high = max(value - reach, -limit), min(value + reach, limit)
     return {"value": value, "low": low, "high": high, "p": min(1.0, p * comparisons)}
+
+
+def _correction(patients: np.ndarray) -> float:
+    """The weights understate a mean's variance by (n - 1) / (n + 1), in each class."""
+    counts = np.maximum(patients, 1.5)
+    return float(np.average((counts + 1) / (counts - 1), weights=1 / counts))
 
 
 @functools.lru_cache(maxsize=256)

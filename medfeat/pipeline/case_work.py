@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from xxhash import xxh3_128
 
 from medfeat import cores
 from medfeat.data.bag import Bag, Sampling
@@ -15,12 +14,12 @@ from medfeat.data.training import State
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import ComponentError, InputError
-from medfeat.pipeline import stored
+from medfeat.pipeline import previews, stored
 from medfeat.pipeline.applying import apply_to_bag, apply_to_block, sample
 from medfeat.pipeline.cache import Cache
-from medfeat.pipeline.digests import digest
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys
+from medfeat.pipeline.units import recorded
 from medfeat.study.cases import Case
 from medfeat.study.truth import annotate, read_case_mask
 
@@ -54,6 +53,15 @@ def run_cases(task: CaseTask) -> dict[int, str]:
         except ComponentError as error:
             raise ComponentError(f"{order.case.where}: {error}") from error
     return faults
+
+
+def case_previews(cache: Cache, at: str, case: Case, keys: Keys, sampler: Node) -> list[Bag]:
+    """From the cache; a still, or a case that only `extract` has read, is sampled once more."""
+    if not cache.has(keys.entry(sampler.key, previews.PART)):
+        again = _CasePass(cache, at, case, keys, functools.partial(stored.state, cache))
+        for _ in again._sample(sampler, preview=True):
+            pass
+    return list(stored.bags(cache, sampler, keys, previews.PART))
 
 
 @dataclass
@@ -108,37 +116,24 @@ class _CasePass:
             node = node.parents[0]
         return node
 
-    def _sample(self, node: Node) -> Iterator[Bag]:
+    def _sample(self, node: Node, preview: bool = False) -> Iterator[Bag]:
         image = self.image
+        still = isinstance(image, Video) and image.still
+        preview = preview or (isinstance(self.cache, previews.PreviewCache) and not still)
+        pictures = previews.Previews()
         sampling = Sampling(self.case.frames, self._points(), cores.available())
-        units, windows, seconds, positions = [], [], [], []
-        pixels, varied, size = xxh3_128(), False, (0, 0)
-        for bag in sample(node.step, self.state(node), image, sampling):
-            units.append(bag.unit)
-            windows.append(len(bag.windows))
-            seconds.append(np.nan if bag.seconds is None else bag.seconds)
-            positions += [] if bag.position is None else [bag.position]
-            if isinstance(image, Video):
-                pixels.update(np.ascontiguousarray(bag.planes).data)
-                varied = varied or bag.planes.min() < bag.planes.max()
-            size = bag.size
+        if self.at == "frames" and isinstance(image, Video):
+            sampling.field = self.case.drawn_field()
+        record: dict[str, Any] = {}
+        bags = sample(node.step, self.state(node), image, sampling)
+        for place, bag in enumerate(recorded(bags, image, sampling, record)):
+            if preview:
+                pictures.add(place, bag)
             yield bag
-        if self.case.frames and not units and not sampling.set_aside:
-            raise InputError("The video ends before its 'frames' begin. Correct the range.")
-        if isinstance(image, Volume):
-            pixels.update(digest(image.array).encode())
-            varied = True
-        record = {
-            "numbers": np.array(units, np.int64),
-            "windows": np.array(windows, np.int64),
-            "seconds": np.array(seconds),
-            "positions": np.array(positions, float).reshape(-1, 3),
-            "size": size,
-            "set_aside": dict(sampling.set_aside),
-            "notes": [*image.notes, *sampling.notes],
-            # Finds the same images in files that differ; blank ones are no evidence of a copy.
-            "pixels": pixels.hexdigest() if varied else "",
-        }
+        if preview:
+            with self.cache.writer(self.keys.entry(node.key, previews.PART)) as write:
+                for picture in pictures.bags():
+                    write(stored.bag_record(picture))
         self.cache.put(self.keys.entry(node.key, stored.UNITS), record)
 
     def _points(self) -> np.ndarray | None:

@@ -47,7 +47,8 @@ def case_keys(cases: Sequence[Case], at: str, threads: int) -> list[Keys | Input
             image, size = content(case.image)
             if at == "frames":
                 frames = case.frames and (case.frames.start, case.frames.stop)
-                return Keys(image, digest(image, frames), "", size)
+                field = case.mask and content(case.mask)[0]
+                return Keys(image, digest(image, frames, field), "", size)
             mask = case.mask and content(case.mask)[0]
         except InputError as error:
             return error

@@ -24,8 +24,8 @@ def bag_record(bag: Bag) -> dict[str, Any]:
     return {field.name: getattr(bag, field.name) for field in dataclasses.fields(bag)}
 
 
-def bags(cache: Cache, node: Node, keys: Keys) -> Iterator[Bag]:
-    for record in cache.records(keys.entry(node.key)):
+def bags(cache: Cache, node: Node, keys: Keys, part: str = "") -> Iterator[Bag]:
+    for record in cache.records(keys.entry(node.key, part)):
         record |= {key: tuple(value) for key, value in record.items() if isinstance(value, list)}
         yield Bag(**record)
 

@@ -1,12 +1,17 @@
 """The bags that a sampler made of a case, and their true classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128
 
+from medfeat.data.bag import Bag, Sampling
 from medfeat.data.lesions import Lesion
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.pipeline.digests import digest
 from medfeat.study.cases import Case
 from medfeat.study.truth import Annotation, hits
 
@@ -31,6 +36,8 @@ class Units:
     pixels: str
     size: tuple[int, ...]
     """Of its windows."""
+    measures: dict[str, float]
+    """Of its image, as `image_measures` gives them."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -54,6 +61,47 @@ class Units:
         return np.array(
             [self.lesions[hit[0]].short_axis_mm if hit else np.nan for hit in self.hits]
         )
+
+
+def image_measures(image: Video | Volume, bag: Bag) -> dict[str, float]:
+    """A scan's voxel size in millimetres, or the side of a square as large as a picture."""
+    if isinstance(image, Video):
+        return {"picture size": float(np.sqrt(bag.planes.shape[2] * bag.planes.shape[3]))}
+    pixel = float(np.median(image.spacing))  # two of the three lie in the slice
+    return {"pixel size": pixel, "slice spacing": float(image.spacing.prod() / pixel**2)}
+
+
+def recorded(
+    bags: Iterable[Bag], image: Video | Volume, sampling: Sampling, record: dict[str, Any]
+) -> Iterator[Bag]:
+    """The same bags. After the last, `record` holds what `make_units` needs to know of them."""
+    units, windows, seconds, positions = [], [], [], []
+    pixels, varied, size, measures = xxh3_128(), False, (0, 0), {}
+    for bag in bags:
+        units.append(bag.unit)
+        windows.append(len(bag.windows))
+        seconds.append(np.nan if bag.seconds is None else bag.seconds)
+        positions += [] if bag.position is None else [bag.position]
+        if isinstance(image, Video):
+            pixels.update(np.ascontiguousarray(bag.planes).data)
+            varied = varied or bag.planes.min() < bag.planes.max()
+        size, measures = bag.size, image_measures(image, bag)
+        yield bag
+    if isinstance(image, Volume):
+        pixels.update(digest(image.array).encode())
+        varied = True
+    record |= {
+        "numbers": np.array(units, np.int64),
+        "windows": np.array(windows, np.int64),
+        "seconds": np.array(seconds),
+        "positions": np.array(positions, float).reshape(-1, 3),
+        "size": size,
+        "measures": measures,
+        "set_aside": dict(sampling.set_aside),
+        "notes": [*image.notes, *sampling.notes],
+        # Finds the same images in files that differ; blank ones are no evidence of a copy.
+        "pixels": pixels.hexdigest() if varied else "",
+    }
 
 
 def make_units(at: str, case: Case, record: dict[str, Any], known: Annotation) -> Units:
@@ -83,4 +131,5 @@ def make_units(at: str, case: Case, record: dict[str, Any], known: Annotation) -
         notes,
         record["pixels"],
         tuple(record["size"]),
+        record["measures"],
     )

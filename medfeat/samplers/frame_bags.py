@@ -3,16 +3,13 @@
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from medfeat.data.bag import Bag, Sampling
 from medfeat.data.pixels import luma
-from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.errors import InputError
-from medfeat.readers.pictures import open_picture
 from medfeat.samplers.circles import disc
 from medfeat.samplers.field import FIELD_FRAMES, Field, find_field
 from medfeat.samplers.frame_quality import Shot, limits_of, shows_something, usable
@@ -34,7 +31,7 @@ def frame_bags(video: Video, settings: Patches, sampling: Sampling) -> Iterator[
     else:
         shots = chain((held.popleft() for _ in range(len(held))), shots)
     limits = limits_of(video, opening.high)
-    field = _field(settings, opening.high, opening.low, limits.white)
+    field = _field(settings, sampling.field, opening.high, opening.low, limits.white)
     if settings.size == "whole":
         windows, size = whole_window(field)
     else:
@@ -120,9 +117,16 @@ def _check_frame(pixels: np.ndarray, layout: tuple[object, ...], number: int) ->
         )
 
 
-def _field(settings: Patches, high: np.ndarray, low: np.ndarray, white: int) -> Field:
-    if settings.field_mask is not None:
-        field = Field(_read_mask(Path(settings.field_mask), high.shape))
+def _field(
+    settings: Patches, drawn: np.ndarray | None, high: np.ndarray, low: np.ndarray, white: int
+) -> Field:
+    if drawn is not None:
+        if drawn.shape != high.shape:
+            raise InputError(
+                f"The mask has {drawn.shape[1]} x {drawn.shape[0]} pixels and the frames have "
+                f"{high.shape[1]} x {high.shape[0]}. Draw the mask on one of the frames."
+            )
+        field = Field(drawn)
     elif not isinstance(settings.field, str):
         field = Field(disc(high.shape, settings.field), settings.field)
     elif settings.field == "none":
@@ -135,18 +139,6 @@ def _field(settings: Patches, high: np.ndarray, low: np.ndarray, white: int) -> 
             "Correct it, or leave it out to have it found."
         )
     return field
-
-
-def _read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    if not path.is_file():
-        raise InputError(f"The field mask {path} does not exist. Correct sampler.field_mask.")
-    pixels = next(open_picture(path, Source(path).head).frames(grey=True)).pixels
-    if pixels.shape != shape:
-        raise InputError(
-            f"The field mask {path} has {pixels.shape[1]} x {pixels.shape[0]} pixels and the "
-            f"frames have {shape[1]} x {shape[0]}. Draw the mask on one of the frames."
-        )
-    return pixels > pixels.max() // 2
 
 
 def _remark(sampling: Sampling, note: str | None) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from medfeat.data.bag import Bag, Sampling
@@ -31,7 +30,6 @@ class Patches:
     field: Literal["auto", "none"] | tuple[float, float, float] = parameter(
         "auto", "Find the field of view, use none, or give a circle: centre row, column, radius."
     )
-    field_mask: str | None = parameter(None, "A picture file that is white inside the field.")
     scale: bool = parameter(True, "Stretch each frame's contrast; erases absolute brightness.")
     set_aside: bool = parameter(True, "Leave out a video's repeated, dark and saturated frames.")
 
@@ -41,14 +39,8 @@ class Patches:
         if self.field not in ("auto", "none") and not _is_circle(self.field):
             raise InputError(
                 "field must be 'auto', 'none' or [centre row, centre column, radius] in pixels, "
-                "with a radius above 0. A picture of the field goes in field_mask."
+                "with a radius above 0. A picture of the field goes in the manifest's 'mask'."
             )
-        if self.field_mask is not None and self.field != "auto":
-            raise InputError("Give either field or field_mask, not both.")
-
-    def files(self) -> list[Path]:
-        """The files whose content the bags depend on, besides the input."""
-        return [] if self.field_mask is None else [Path(self.field_mask)]
 
     def sample(self, image: Video | Volume, sampling: Sampling) -> Iterator[Bag]:
         if not isinstance(image, Video):

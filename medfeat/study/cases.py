@@ -1,5 +1,6 @@
 """A study and its cases."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,10 @@ from medfeat.data.lesions import Lesion
 from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
+from medfeat.errors import InputError
 from medfeat.study.reading import read_source
+
+_UPPER_BOUND = re.compile(r"--set ([\w.]+)=(\d+) or less")
 
 
 class Candidate(NamedTuple):
@@ -43,6 +47,16 @@ class Case:
     def read(self) -> Video | Volume:
         return read_source(self.image) if isinstance(self.image, Source) else self.image
 
+    def drawn_field(self) -> np.ndarray | None:
+        """For a video, the `mask` is a picture that is white in the part of the frames to use."""
+        if self.mask is None:
+            return None
+        picture = read_source(self.mask) if isinstance(self.mask, Source) else self.mask
+        if not isinstance(picture, Video):
+            raise InputError("The 'mask' of a video must be a picture, and this one is a volume.")
+        pixels = next(picture.frames(grey=True)).pixels
+        return pixels > pixels.max() // 2
+
     def candidate_positions(self) -> np.ndarray | None:
         if self.candidates is None:
             return None
@@ -73,8 +87,19 @@ class Study:
 def by_message(faults: Iterable[tuple[Case, str]]) -> list[str]:
     """One line for each distinct fault, however many rows share it."""
     places: dict[str, list[str]] = {}
-    for case, message in faults:
-        places.setdefault(message, []).append(case.where)
+    strictest: dict[str, tuple[int, str]] = {}
+    listed = list(faults)
+    for _, message in listed:
+        if bound := _UPPER_BOUND.search(message):
+            strictest[bound[1]] = min(
+                strictest.get(bound[1], (10**9, "")), (int(bound[2]), message)
+            )
+    # Pictures of many sizes each name a setting that fits; only the smallest fits them all.
+    for case, message in sorted(
+        listed, key=lambda fault: fault[1] not in {m for _, m in strictest.values()}
+    ):
+        bound = _UPPER_BOUND.search(message)
+        places.setdefault(strictest[bound[1]][1] if bound else message, []).append(case.where)
     return [
         f"{rows[0]}{f' and {len(rows) - 1} more' if len(rows) > 1 else ''}: {message}"
         for message, rows in places.items()

@@ -141,7 +141,7 @@ def _sheets(path: Path, content: bytes) -> list[list[NumberedCells]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
             grid = sheet.to_python(skip_empty_area=False)
             # A patient written once beside several rows belongs to each of them.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():

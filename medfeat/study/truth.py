@@ -30,8 +30,8 @@ def read_case_mask(case: Case, image: Video | Volume) -> Volume | None:
         return None
     if not isinstance(image, Volume):
         raise InputError(
-            "A 'mask' marks lesions in a scan, and this is a video or picture. Empty the cell; "
-            "to limit the patches to part of a picture, set sampler.field."
+            "This is a video or picture, and the pipeline looks for lesions in scans. "
+            "Use a pipeline with the sampler 'patches'."
         )
     if not isinstance(case.mask, Source):
         return case.mask

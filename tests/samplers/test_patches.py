@@ -11,10 +11,12 @@ from PIL import Image
 
 from medfeat.data.array_video import ArrayVideo
 from medfeat.data.bag import Sampling
+from medfeat.data.source import Source
 from medfeat.data.video import Frame, Video
 from medfeat.errors import InputError
 from medfeat.samplers.patches import Patches
 from medfeat.samplers.scaling import stretch
+from medfeat.study.cases import Case
 from medfeat.study.reading import read
 from tests.samplers.scenes import covered, in_circle, sample, texture
 
@@ -117,12 +119,12 @@ def test_a_mask_picture_is_the_field(tmp_path):
     mask, path = np.zeros((120, 120), bool), tmp_path / "mask.png"
     mask[10:60, 20:100] = True
     Image.fromarray(mask).save(path)
-    (bag,), _ = sample(texture(1), field_mask=str(path))
+    drawn = Case("c", "row 2", None, mask=Source(path)).drawn_field()
+    (bag,) = Patches(size=32).sample(ArrayVideo(np.asarray(texture(1))), Sampling(field=drawn))
     assert np.array_equal(bag.field, mask)
     assert mask[covered(bag)].all()
-    assert Patches(field_mask=str(path)).files() == [path]
     with pytest.raises(InputError, match="Draw the mask"):
-        sample(texture(1, 99), field_mask=str(path))
+        list(Patches(size=32).sample(ArrayVideo(np.asarray(texture(1, 99))), Sampling(field=drawn)))
 
 
 @pytest.mark.parametrize(
@@ -133,8 +135,6 @@ def test_a_mask_picture_is_the_field(tmp_path):
         {"field": "round"},
         {"field": (1, 1, 0)},
         {"field": (900, 900, 5)},
-        {"field": "none", "field_mask": "a.png"},
-        {"field_mask": "missing.png"},
     ],
 )
 def test_wrong_settings_are_refused(settings):
