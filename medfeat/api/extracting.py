@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from medfeat.data.training import State
 from medfeat.errors import InputError
 from medfeat.pipeline.engine import CacheChoice, Engine, mended, open_engine
 from medfeat.pipeline.feature_names import feature_names
 from medfeat.pipeline.flow import Flow, count_flow, flow_sentences
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
-from medfeat.pipeline.steps import Steps
+from medfeat.pipeline.steps import Step, Steps
 from medfeat.study.cases import Study
 from medfeat.study.loading import load_study
 from medfeat.study.needs import check_points, has_truth
@@ -34,10 +35,11 @@ class Extracted:
 
 
 def extract(
-    pipeline: PipelineSource,
+    pipeline: PipelineSource | None,
     data: Any,
     output: str | os.PathLike[str] | None = None,
     *,
+    model: Any = None,
     settings: Settings = (),
     per_window: bool = False,
     labels: Sequence[Any] | None = None,
@@ -54,9 +56,18 @@ def extract(
 
     `data` is a manifest (a file or a pandas frame), a file, a folder, an array, or a list of
     arrays, paths, videos or volumes. Returns a pandas frame or, given an `output` file, streams
-    the rows to it and returns an `Extracted`.
+    the rows to it and returns an `Extracted`. Steps that learn take their states from a `model`
+    or its file; `pipeline` is then the model's, or None.
     """
-    steps = load_spec(pipeline, settings).single("extract")
+    states: dict[Step, State] = {}
+    if model is not None:
+        from medfeat.models.borrowing import borrow
+
+        steps, states = borrow(model, pipeline, settings, candidates is not None)
+    elif pipeline is None:
+        raise InputError("Name a pipeline and the data, or the data and --model.")
+    else:
+        steps = load_spec(pipeline, settings).single("extract")
     steps = replace(steps, encoder=None) if per_window else steps
     if output is not None:
         check_suffix(Path(output))
@@ -67,13 +78,13 @@ def extract(
     if output is not None and Path(output).resolve() in study.tables:
         raise InputError(f"{output} is one of the study's own tables. Choose another name with -o.")
     check_points(study, steps.at)
-    _refuse_learned(steps, study)
+    _refuse_learned(steps, study, states)
     with open_engine(study, [steps], jobs=jobs, cache=cache, show_progress=progress) as engine:
-        nodes = engine.restore(steps, {}).parents
+        nodes = engine.restore(steps, states).parents
         return mended(lambda: _table(engine, nodes, None if output is None else Path(output)))
 
 
-def _refuse_learned(steps: Steps, study: Study) -> None:
+def _refuse_learned(steps: Steps, study: Study, states: dict[Step, State]) -> None:
     remedies = {
         "sampler": "give --candidates, or describe known lesions with --set sampler.at=lesions",
         "filter": "use a pipeline without it",
@@ -81,10 +92,10 @@ def _refuse_learned(steps: Steps, study: Study) -> None:
         "encoder": "add --set encoder=mean-std, or --per-window for the raw descriptors",
     }
     for step in steps:
-        if step.kind in remedies and step.learns(study.has_points(steps.at)):
+        if step.kind in remedies and step not in states and step.learns(study.has_points(steps.at)):
             raise InputError(
-                f"The {step} learns from training data, which 'extract' does not do; "
-                f"{remedies[step.kind]}."
+                f"The {step} learns from training data, which 'extract' does not do; give --model "
+                f"with a file from 'medfeat train', or {remedies[step.kind]}."
             )
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import medfeat
 from medfeat.cli import options
@@ -12,10 +12,16 @@ from medfeat.cli.printing import tell
 
 def extract(
     pipeline: options.Pipeline,
-    data: options.Data,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Ending in .csv, .parquet or .npz.")
     ],
+    data: Annotated[
+        Path | None, Argument(metavar="DATA", help="A manifest, or one file or folder.")
+    ] = None,
+    model: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Take learned steps from it. PIPELINE may then be left out."),
+    ] = None,
     settings: options.Settings = None,
     per_window: Annotated[
         bool, Option("--per-window", help="Skip the encoder: a row for each patch or view.")
@@ -32,9 +38,10 @@ def extract(
     from medfeat.pipeline.flow import counted, flow_sentences
 
     written = medfeat.extract(
-        pipeline,
-        data,
+        pipeline if data else None,
+        data or Path(pipeline),
         output,
+        model=model,
         settings=settings or (),
         per_window=per_window,
         candidates=candidates,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from medfeat.cli import evaluating, extracting, listing, studies
+from medfeat.cli import evaluating, extracting, listing, predicting, studies
 from medfeat.cores import ONE_THREAD
 from medfeat.errors import ComponentError, InputError
 
@@ -25,6 +25,8 @@ for command in (
     extracting.extract,
     evaluating.evaluate,
     evaluating.compare,
+    predicting.train,
+    predicting.predict,
     listing.plugins,
     listing.presets,
 ):

@@ -1,0 +1,178 @@
+"""Scoring cases in workers. Each image is read once, and nothing of it is kept in the cache."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from medfeat import cores
+from medfeat.data.bag import Bag, Sampling
+from medfeat.data.video import Video
+from medfeat.data.volume import Volume
+from medfeat.errors import ComponentError, InputError
+from medfeat.evaluation.calibration import ranking_score
+from medfeat.models.fitted import Fitted
+from medfeat.models.heat import heat_of
+from medfeat.models.model import Model
+from medfeat.models.running import Running
+from medfeat.models.screening import unthinned
+from medfeat.pipeline.case_runs import CRASHED
+from medfeat.pipeline.units import Units, make_units, recorded
+from medfeat.pipeline.workers import Crashed, Workers
+from medfeat.samplers.views import Views
+from medfeat.study.cases import Case
+from medfeat.study.reading import unreadable
+from medfeat.study.truth import Annotation, annotate, read_case_mask
+from medfeat.writers.annotated_video import Heat, annotated_video
+from medfeat.writers.atomic import staged_folder
+
+_MOST_RECORDINGS_A_TASK = 32
+
+
+class Order(NamedTuple):
+    case: Case
+    pictures: Path | None
+    """Its annotated video, or the folder for its findings."""
+
+
+@dataclass
+class Result:
+    units: Units
+    scores: np.ndarray
+    flags: list[str]
+    """For each bag; empty where it is like the training data."""
+    still: bool
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    pictures: str = ""
+    """Within the output folder."""
+    fault: str = ""
+    """Why its pictures are missing, although it was scored."""
+
+
+def score_cases(
+    model: Model, orders: Sequence[Order], jobs: int
+) -> Iterator[tuple[int, Result | str]]:
+    """Each order's place, and its result or why there is none, as they finish."""
+    workers = Workers(jobs, isolate=len(orders) > 1)
+    most = _MOST_RECORDINGS_A_TASK if model.at == "frames" else 1
+    size = min(most, 1 + len(orders) // (8 * jobs))
+    places = range(len(orders))
+    batches = [places[start : start + size] for start in places[::size]]
+    while batches:
+        tasks = [(model, [orders[place] for place in batch]) for batch in batches]
+        suspects: list[range] = []
+        for number, results in workers.map(_run, tasks):
+            batch = batches[number]
+            if not isinstance(results, Crashed):
+                yield from zip(batch, results, strict=True)
+            elif len(batch) == 1:
+                yield batch[0], CRASHED
+            else:
+                suspects += [range(place, place + 1) for place in batch]
+        batches = suspects
+
+
+def _run(task: tuple[Model, Sequence[Order]]) -> list[Result | str]:
+    model, orders = task
+    results: list[Result | str] = []
+    for order in orders:
+        try:
+            results.append(_score_case(model, order))
+        except (InputError, ComponentError) as error:
+            results.append(str(error))
+        except OSError as error:
+            results.append(str(unreadable(Path(order.case.name), error)))
+        except MemoryError:
+            results.append(CRASHED)
+    return results
+
+
+def _score_case(model: Model, order: Order) -> Result:
+    case = order.case
+    fitted = model.fit_for(case.candidates is not None)
+    if fitted.candidates == "given" and case.candidates is None:
+        raise InputError(
+            "It has no candidates, and this model has no generator to propose them. Give "
+            "--candidates, or train the model again with masks or --lesions."
+        )
+    image = case.read()
+    sampling = Sampling(case.frames, case.candidate_positions(), cores.available())
+    known = Annotation()
+    if model.at == "lesions":
+        known = annotate(case, read_case_mask(case, image))
+        sampling.points = np.array([lesion.centre for lesion in known.lesions]).reshape(-1, 3)
+    elif model.at == "frames" and isinstance(image, Video):
+        sampling.field = case.drawn_field()
+    still = isinstance(image, Video) and image.still
+    films = order.pictures is not None and model.at == "frames" and not still
+
+    def score(bag: Bag) -> tuple[np.ndarray, list[str], Heat | None]:
+        scores, features = fitted.score(bag)
+        heat = heat_of(fitted, bag, scores, features) if films else None
+        return scores, fitted.familiar.feature_flags(features), heat
+
+    record: dict[str, Any] = {}
+    bags = fitted.sample(image, sampling, unthinned(fitted.steps.sampler))
+    threads = 1 if still else cores.available()
+    found = list(cores.map_in_threads(score, recorded(bags, image, sampling, record), threads))
+    units = make_units(model.at, case, record, known)
+    unlike = fitted.familiar.size_flags(units.measures)
+    result = Result(
+        units,
+        np.array([scores for scores, _, _ in found]).reshape(-1, len(model.classes)),
+        ["; ".join(unlike + flags) for _, flags, _ in found],
+        still,
+    )
+    try:
+        if order.pictures and isinstance(image, Video) and not still:
+            _film(model, case, image, result, [heat for _, _, heat in found], order.pictures)
+        elif order.pictures and isinstance(image, Volume) and model.at == "candidates":
+            result.findings = _findings(fitted, case, image, result, order.pictures)
+        if order.pictures and order.pictures.exists():
+            result.pictures = "/".join(order.pictures.parts[-2:])
+    except Exception as error:  # The scores stand, and so does the rest of the batch.
+        what = "annotated video" if model.at == "frames" else "findings"
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        result.fault = f"It was scored, but its {what} could not be written. {cause}"
+    return result
+
+
+def _film(
+    model: Model, case: Case, video: Video, result: Result, heats: list[Heat | None], path: Path
+) -> None:
+    running = Running(model.fits[0], model.classes)
+    scored = zip(result.scores, result.flags, heats, strict=True)
+    by_frame = dict(zip(result.units.names, scored, strict=True))
+    wanted = case.frames or range(sys.maxsize)
+    with annotated_video(path, video.fps) as add:
+        for number, frame in islice(enumerate(video.frames()), wanted.start, wanted.stop):
+            scores, flags, heat = by_frame.get(number, (None, "", None))
+            if scores is not None:
+                running.add(scores, bool(flags))
+            add(frame, running.annotation(number, heat, flags))
+
+
+def _findings(
+    fitted: Fitted, case: Case, volume: Volume, result: Result, folder: Path
+) -> list[dict[str, Any]]:
+    from medfeat.findings.writing import write_findings
+
+    calibration = fitted.calibration
+    assert calibration.threshold is not None
+    chances = calibration.probability(result.scores)
+    with staged_folder(folder) as staged:
+        return write_findings(
+            staged,
+            case,
+            volume,
+            result.units.positions,
+            ranking_score(result.scores, calibration.probabilities),
+            None if chances is None else chances[:, 1],
+            # Only a score above the threshold predicts a lesion.
+            float(np.nextafter(calibration.threshold, np.inf)),
+            window=getattr(fitted.steps.sampler.component, "window", Views.window),
+        )

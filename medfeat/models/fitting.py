@@ -1,0 +1,100 @@
+"""Fitting a pipeline on a whole study, as `evaluate --test` does before it tests."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from medfeat.errors import InputError
+from medfeat.evaluation.nested import choose
+from medfeat.evaluation.protocol import training_on_all
+from medfeat.models.description import Origin
+from medfeat.models.familiar import Familiar
+from medfeat.models.fitted import Fitted
+from medfeat.pipeline.engine import Engine, mended, open_engine
+from medfeat.pipeline.flow import count_flow, flow_sentences
+from medfeat.pipeline.graph import Node
+from medfeat.pipeline.spec import Spec
+from medfeat.pipeline.steps import Steps
+from medfeat.study.cases import Study
+from medfeat.study.truth import annotate
+
+_MOST_VALUES = 2**24
+"""Of the features that the familiar range is learned from."""
+
+
+def fit_all(study: Study, spec: Spec, **running: object) -> tuple[Fitted, list[str], list[str]]:
+    """The fitted pipeline, its classes and notes. `running` goes to the engine."""
+    at = spec.all_steps()[0].at
+    protocol = training_on_all(study, at, spec.evaluation)
+    classes, everyone = list(protocol.teaching.classes), range(len(study.cases))
+    with open_engine(study, spec.all_steps(), protocol.teaching, **running) as engine:  # type: ignore[arg-type]
+        engine.prepare(spec.all_steps())
+        ((choice,),) = choose(engine, protocol, spec.pipelines)
+
+        def fit() -> tuple[Fitted, list[str]]:
+            head = engine.train(choice.steps, everyone)
+            states = {node.step: engine.state(node) for node in head.lineage() if node.learns}
+            familiar = _familiar(engine, head)
+            sampled = [(study.cases[n], engine.cases.units(head.sampler, n)) for n in everyone]
+            labels = Counter(label for _, units in sampled for label in units.labels)
+            origin: Origin = "given" if study.has_points(at) else "generated"
+            fitted = Fitted(
+                choice.steps,
+                states,
+                choice.calibration,
+                [labels[name] for name in classes],
+                familiar,
+                origin if at == "candidates" else None,
+            )
+            return fitted, flow_sentences(count_flow(at, sampled))
+
+        fitted, notes = mended(fit)
+    tuning = [f"Inner folds chose '{choice.variant}'."] if choice.merits else []
+    return fitted, classes, [*notes, *tuning, *sorted(engine.notes)]
+
+
+def without_candidates(study: Study) -> Study:
+    """The same scans and lesions, also where only the candidates' labels said what those are."""
+    cases = [
+        case if case.mask or case.lesions is not None or not case.candidates
+        else replace(case, lesions=annotate(case, None).lesions)
+        for case in study.cases
+    ]  # fmt: skip
+    return replace(study, cases=[replace(case, candidates=None) for case in cases])
+
+
+def refuse_stored_images(steps: Steps) -> None:
+    """A model file is for sharing, so no step may keep examples that are pictures."""
+    pictures = [
+        step
+        for step in steps.descriptors
+        if getattr(step.component, "keeps_image", step.entry.name == "pixels")
+    ]
+    if not pictures:
+        return
+    encoder, classifier = steps.encoder, steps.classifier
+    keepers = [encoder] if encoder and encoder.learns(True) else []
+    keepers += [classifier] if getattr(classifier.component, "kernel", None) == "rbf" else []
+    if keepers:
+        raise InputError(
+            f"The {keepers[0]} keeps examples of what the {pictures[0]} gives, which would put "
+            "training images into the model file. Use another descriptor, or a linear classifier "
+            "without a codebook."
+        )
+
+
+def _familiar(engine: Engine, head: Node) -> Familiar:
+    runs = engine.cases
+    descriptors = [node for node in head.lineage() if node.step.kind == "descriptor"]
+    engine.apply(descriptors)
+    cases = runs.study.cases
+    used = [n for n in range(len(cases)) if len(runs.units(head.sampler, n))]
+    used.sort(key=lambda number: cases[number].name)
+    rows, patients = [], []
+    for number in used:
+        means = np.concatenate([block.mean(axis=1) for block in runs.blocks(descriptors, number)])
+        rows.append(means[:: 1 + means.size * len(used) // _MOST_VALUES].copy())
+        patients += [cases[number].patient] * len(rows[-1])
+    sizes = [runs.units(head.sampler, number).measures for number in used]
+    return Familiar.learn(sizes, np.concatenate(rows), np.array(patients))
