@@ -9,9 +9,13 @@ from medfeat.evaluation.protocol import cross_validation, external_test
 from medfeat.evaluation.run import MARKER, Run
 from medfeat.evaluation.testing import run_folds
 from medfeat.pipeline.engine import CacheChoice, open_engine
+from medfeat.pipeline.previews import PreviewCache
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
+from medfeat.report.findings import gather
+from medfeat.report.notebook import ShownRun
+from medfeat.report.page import write_report
 from medfeat.study.loading import load_study, load_with_test
-from medfeat.writers.atomic import check_free, staged_folder
+from medfeat.writers.atomic import check_free, staged_files
 
 
 def evaluate(
@@ -39,7 +43,7 @@ def evaluate(
     """Cross-validate by patient or, given a `test` manifest, train on `data` and test on that.
 
     `data` is a manifest (a file or a pandas frame), or a list of arrays, paths, videos or volumes
-    with their `labels` and `patients`. With an `output`, the run's folder is written there.
+    with their `labels` and `patients`. With an `output`, the run and its report go there.
     """
     spec = load_spec(pipeline, settings, split=split, folds=folds, seed=seed)
     at = spec.all_steps()[0].at
@@ -56,9 +60,12 @@ def evaluate(
     with open_engine(
         study, spec.all_steps(), protocol.teaching, jobs=jobs, cache=cache, show_progress=progress
     ) as engine:
-        run = run_folds(engine, protocol, spec).run
+        engine.cases.cache = PreviewCache(engine.cache.folder)
+        tested = run_folds(engine, protocol, spec)
+        run = ShownRun(**vars(tested.run))
         if output is not None:
-            with staged_folder(Path(output)) as folder:
+            with staged_files(Path(output)) as folder:
                 run.write(folder)
+                write_report(gather(tested, engine), folder)
             run.folder = Path(output)
     return run

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from medfeat.errors import InputError
 
+_LISTING = ".written"
+
 
 def check_free(path: Path, overwrite: bool, *, marker: str | None = None) -> None:
     """Refuse, before any work is done, an output that would destroy something.
@@ -62,6 +64,36 @@ def staged_folder(path: Path) -> Iterator[Path]:
             shutil.move(item, path / item.name)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
+
+
+@contextmanager
+def staged_files(path: Path) -> Iterator[Path]:
+    """As `staged_folder`, for an output whose files vary and whose subfolders the user may add to.
+
+    The folder lists what was written, so that the next output removes just what it does not renew.
+    """
+    staged = _beside(path)
+    staged.mkdir()
+    try:
+        yield staged
+        names = _file_names(staged)
+        (staged / _LISTING).write_text("\n".join(names) + "\n", encoding="utf-8")
+        if not path.exists():
+            staged.replace(path)
+            return
+        listing = path / _LISTING
+        earlier = listing.read_text(encoding="utf-8").splitlines() if listing.exists() else []
+        for name in set(earlier).intersection(_file_names(path)).difference(names):
+            (path / name).unlink()
+        for name in [*names, _LISTING]:
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(staged / name, path / name)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _file_names(folder: Path) -> list[str]:
+    return sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
 
 
 def _beside(path: Path) -> Path:
