@@ -6,6 +6,7 @@ from .api.extracting import extract as extract
 from .api.predicting import predict as predict
 from .api.training import load as load
 from .api.training import train as train
+from .api.scanning import scan as scan
 from .data.bag import Bag as Bag
 from .data.parameters import parameter as parameter
 from .data.training import State as State

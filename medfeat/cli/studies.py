@@ -42,9 +42,23 @@ def scan(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The manifest to draft.")
     ] = Path("manifest.csv"),
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a draft that nobody has filled in.")
+    ] = False,
 ) -> None:
     """Find the videos, series and masks in a folder, and draft a manifest."""
-    show(*medfeat.scan(folder, output).sentences())
+    from medfeat.pipeline.flow import counted
+
+    found = medfeat.scan(folder, output, overwrite=overwrite)
+    tell(*(f"Set aside: {item}" for item in found.set_aside), *found.notes)
+    if found.rows:
+        patients = len({row["patient"] for row in found.rows} - {""})
+        people = f" of {counted(patients, 'patients')}" if patients else ""
+        masks = counted(sum(bool(row.get("mask")) for row in found.rows), "masks")
+        show(f"Found {counted(len(found.rows), 'cases')}{people}, with {masks}.")
+    show(f"Wrote {', '.join(map(str, found.written))}.")
+    if found.rows:
+        show(f"Fill in 'label' if you want to classify, then run: medfeat check {output}")
 
 
 def check(

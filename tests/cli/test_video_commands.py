@@ -131,7 +131,7 @@ def remux_file(study, rows):
 
 
 def rename_patient(study, rows):
-    rows.rename(columns={"patient": "patient_id"}, inplace=True)
+    rows["patient_id"] = rows.pop("patient")
 
 
 def lone_class(study, rows):

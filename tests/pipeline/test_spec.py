@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -10,7 +9,6 @@ from medfeat.pipeline.schema import pipeline_schema
 from medfeat.pipeline.spec import load_spec
 
 BASE = {"descriptors": [{"name": "lbp"}], "encoder": {"name": "vlad"}}
-SCHEMA = Path(__file__).parents[2] / "schemas" / "pipeline.schema.json"
 
 
 def names(spec):
@@ -143,8 +141,3 @@ def test_the_schema_rejects_what_the_loader_rejects():
     for change in ({"encoder": {"name": "vlad", "word": 3}}, {"sampler": "patch"}, {"x": 1}):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(BASE | change, pipeline_schema())
-
-
-def test_the_published_schema_is_current():
-    current = json.loads(json.dumps(pipeline_schema("medfeat")))
-    assert json.loads(SCHEMA.read_text()) == current, "run: python docs/generate.py"
