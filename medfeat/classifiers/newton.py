@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_TOLERANCE = 1e-5
-_ROUGH_TOLERANCE = 0.1
+_FINE, _ROUGH = (1e-5, 0.01), (0.1, 0.1)
 _MOST_STEPS = 500
 _RANK = 64
 
@@ -123,7 +122,9 @@ def _forward(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _backward(x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    return np.hstack([slopes.astype(np.float32) @ x, slopes.sum(axis=1, keepdims=True)])
+    gradient = np.hstack([slopes.astype(np.float32) @ x, slopes.sum(axis=1, keepdims=True)])
+    # A softmax's slopes sum to zero over the classes; anything else is rounding.
+    return gradient - gradient.mean(axis=0) if len(gradient) > 1 else gradient
 
 
 def _penalised(weights: np.ndarray) -> np.ndarray:
@@ -144,13 +145,19 @@ def _minimise(x: np.ndarray, loss: _Loss, outputs: int, axes: _Axes) -> Linear:
         slopes = staged.slope(scores)
         slopes[np.abs(slopes) < 1e-20] = 0
         gradient = _penalised(weights) + _backward(x, slopes)
-        step = _newton_step(x, gradient, *staged.curvature(scores), axes)
+        diagonal, outer = staged.curvature(scores)
+        step = _newton_step(x, gradient, diagonal, outer, axes)
         change = _forward(x, step)
+        shift = np.abs(staged.slope(scores + change) - slopes).max()
         length = _line_search(staged, weights, step, scores, change)
         weights += length * step
         scores += length * change
-        tolerance = _ROUGH_TOLERANCE if stage else _TOLERANCE
-        if -np.vdot(gradient, step) <= tolerance * np.square(weights[:, :-1]).sum() + 1e-12:
+        # A small gain proves little while the rows' pulls still change. Under a very weak penalty
+        # the reverse holds: rounding keeps promising gains that change no pull.
+        gain, pull = -np.vdot(gradient, step), np.abs(slopes).max()
+        most_gain, most_shift = _ROUGH if stage else _FINE
+        size = np.square(weights[:, :-1]).sum()
+        if (gain <= most_gain * size and shift <= most_shift * pull) or shift <= 1e-4 * pull:
             if stage == 0:
                 break
             stage -= 1

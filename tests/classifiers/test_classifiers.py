@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
@@ -8,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from medfeat.classifiers import rbf
+from medfeat.classifiers import newton, rbf
 from medfeat.classifiers.forest import Forest
 from medfeat.classifiers.logistic import Logistic
 from medfeat.classifiers.svm import Svm
@@ -74,6 +76,31 @@ def test_logistic_equals_scikit_learn(rows, features, classes, normalised):
     state = Logistic(c=0.5).fit(training_of(x, labels, normalised=normalised))
     expected = peer.fit(seen, labels).predict_proba(unseen)
     np.testing.assert_allclose(Logistic().score(new, state), expected, atol=0.003)
+
+
+@pytest.mark.parametrize("classifier", [Svm(c=1e6), Logistic(c=1e6)], ids=repr)
+def test_repeated_features_under_a_weak_penalty_converge(classifier, monkeypatch):
+    x, labels, new, _ = study(2000, 6, 3)
+    expected = decisions(classifier, x, labels, new)
+    x, new = (np.hstack([rows, 3 * rows + rows[:, :1]]) for rows in (x, new))
+    step = Mock(wraps=newton._newton_step)
+    monkeypatch.setattr(newton, "_newton_step", step)
+    np.testing.assert_allclose(decisions(classifier, x, labels, new), expected, atol=0.02)
+    assert step.call_count < 100
+
+
+@pytest.mark.parametrize("c", [1e-6, 1e4])
+def test_extreme_costs_reach_the_optimum(c):
+    x, labels, new, _ = study(300, 400)
+    seen, unseen = standard(x, new)
+    # The squared hinge is a hard margin with a term added to the kernel's diagonal.
+    costs = c * len(x) / (2 * np.bincount(labels)[labels])
+    peer = SVC(C=1e9, kernel="precomputed", tol=1e-9)
+    expected = peer.fit(seen @ seen.T + np.diag(0.5 / costs), labels).decision_function(
+        unseen @ seen.T
+    )
+    found = decisions(Svm(c=c), x, labels, new)
+    np.testing.assert_allclose(found, expected, atol=0.01 * np.abs(expected).max())
 
 
 def test_rbf_on_landmarks_is_as_good_as_exact(monkeypatch):
@@ -169,7 +196,7 @@ def test_constant_features_favour_no_class(classifier):
     assert scores[0, 0] == pytest.approx(scores[0, 1], abs=1e-6)
 
 
-@every
+@pytest.mark.parametrize("classifier", [Svm(), Svm("rbf"), Logistic(), Forest(25)], ids=repr)
 @pytest.mark.parametrize("texture", [0, 1])
 def test_no_signal_does_not_score_against_the_patient_left_out(classifier, texture):
     patients = np.arange(8).repeat(8)
