@@ -22,6 +22,7 @@ MASKS = "MED_ABD_LYMPH_MASKS"
 REGIONS = {"MED": "mediastinum", "ABD": "abdomen"}
 CASE = re.compile(r"(MED|ABD)_LYMPH_\d{3}")
 REPORTED_INCOMPLETE = "MED_LYMPH_043"
+"""It has no candidates, so interpolating its missing slices changes no score."""
 
 MANIFEST_COLUMNS = ("case", "patient", "path", "mask", "region")
 CANDIDATE_COLUMNS = ("case", "x", "y", "z", "label", "lesion")
@@ -57,12 +58,12 @@ class _Case:
         return REGIONS[self.name[:3]]
 
 
-def recognise(folder: Path) -> bool:
+def recognise(folder: str | Path) -> bool:
     """Whether the collection's annotations or candidates lie in the folder, or one level down."""
     return any(path.name in (ANNOTATIONS, CANDIDATES) for path in _folders(Path(folder), depth=2))
 
 
-def write_tables(folder: Path, output: Path) -> Written:
+def write_tables(folder: str | Path, output: str | Path) -> Written:
     """Write the manifest `output` and, beside it, candidates, lesions and all three by region.
 
     Nothing is written if any of these files exists with other content.
@@ -206,14 +207,18 @@ def _tables(cases: list[_Case], manifest: Path, prefix: str) -> dict[Path, Table
         path, start = path.resolve(), manifest.parent.resolve()
         return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
 
-    rows = [
+    columns: tuple[str, ...] = MANIFEST_COLUMNS
+    rows: list[tuple[Any, ...]] = [
         (c.name, c.name, relative(c.scans[-1].first.parent), relative(c.mask), c.region)
         for c in cases
     ]
+    if any(case.name == REPORTED_INCOMPLETE for case in cases):
+        columns += ("fill_gaps",)
+        rows = [(*row, "yes" if row[0] == REPORTED_INCOMPLETE else None) for row in rows]
     candidates = [row for case in cases for row in case.candidates]
     lesions = [row for case in cases for row in case.lesions]
     return {
-        manifest: (MANIFEST_COLUMNS, rows),
+        manifest: (columns, rows),
         manifest.with_name(f"{prefix}candidates.csv"): (CANDIDATE_COLUMNS, candidates),
         manifest.with_name(f"{prefix}lesions.csv"): (LESION_COLUMNS, lesions),
     }
@@ -267,7 +272,7 @@ def _cautions(cases: list[_Case]) -> Iterator[str]:
         "Fewer slices than the annotations cite, so download them again": [
             case.name for case in cases if case.scans[-1].files <= case.last_annotated_slice
         ],
-        "Reported to be incomplete at the archive, so try it with 'medfeat check'": [
+        "Reported to be incomplete at the archive, so the manifest lets its gaps be filled": [
             case.name for case in cases if case.name == REPORTED_INCOMPLETE
         ],
     }.items():

@@ -100,6 +100,7 @@ def test_cases_without_candidates_stay_and_are_named(whole):
     (remark,) = (remark for remark in whole.remarks if remark.startswith("No candidates"))
     assert all(f"MED_LYMPH_{n:03}" in remark for n in (4, 21, 37, 43, 73, 84, 90))
     assert len(whole.files) == 9
+    assert manifest.dropna(subset="fill_gaps").case.tolist() == ["MED_LYMPH_043"]
 
 
 def test_the_newer_download_takes_its_masks_from_the_seg_series(few, tmp_path):
