@@ -81,7 +81,9 @@ def _trials(
     if inner is None or not (tuned or protocol.plan.calibrate):
         return {}
     return {
-        name: [Trial(steps, *part, Trial(steps, *fold), last_step_only=not tuned) for part in inner]
+        name: [
+            Trial(steps, *part, Trial(steps, *fold), shares_features=not tuned) for part in inner
+        ]
         for name, steps in pipeline.variants.items()
     }
 

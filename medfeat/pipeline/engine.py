@@ -41,8 +41,12 @@ class Trial:
     test: tuple[int, ...]
     outer: "Trial | None" = None
     """For an inner fold, the trial whose training cases it divides."""
-    last_step_only: bool = False
-    """Refit the classifier alone, and share the steps before it with `outer`."""
+    shares_features: bool = False
+    """Refit the encoder and the classifier, and share the steps before them with `outer`.
+
+    A codebook cannot be shared: its residuals sum to zero over all that it learned from, so those
+    of the held-out patients would oppose those of the rest.
+    """
 
 
 class Outcome(NamedTuple):
@@ -155,7 +159,7 @@ class Engine:
 
     def _add(self, trial: Trial) -> Node:
         def teacher(step: Step) -> Trial:
-            shared = trial.last_step_only and step.kind != "classifier"
+            shared = trial.shares_features and step.kind not in ("encoder", "classifier")
             return trial.outer if shared and trial.outer else trial
 
         head = self._graph.add(
