@@ -104,7 +104,8 @@ class _Preconditioner:
     def __init__(self, axes: _Axes, curvature: np.ndarray) -> None:
         rows = np.flatnonzero(curvature)
         weighted = axes.positions[rows] * np.sqrt(curvature[rows, None])
-        self.inverse = np.linalg.inv(weighted.T @ weighted + np.eye(weighted.shape[1]))
+        penalty = np.append(np.ones(len(axes.directions)), curvature.mean() or 1)
+        self.inverse = np.linalg.inv(weighted.T @ weighted + np.diag(penalty))
         self.directions = axes.directions
         self.rest = 1 + curvature @ axes.rest
 

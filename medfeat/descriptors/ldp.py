@@ -65,9 +65,9 @@ def _derivative_signs(
         for i in range(length):
             sums[i] = pixels[index(at + i)]
         for k in range(1, len(factors)):
-            factor, source = factors[k], at + k * step
+            factor, ahead = factors[k], pixels[at + k * step :]
             for i in range(length):
-                sums[i] += factor * pixels[index(source + i)]
+                sums[i] += factor * ahead[i]
         for i in range(length):
             signs[index(at + i)] = (sums[i] > 0) + 2 * (sums[i] < 0)
 
