@@ -12,11 +12,10 @@ from medfeat.readers.dicom.survey import Survey, survey
 from medfeat.study.reading import unreadable
 from medfeat.study.scan_dicom import dicom_cases
 from medfeat.study.scan_files import OtherFiles
-from medfeat.study.scan_findings import SHOWN, Findings, Found, SetAside
+from medfeat.study.scan_findings import Findings, Found, SetAside
 from medfeat.study.scan_manifest import check_replaceable, write_manifest
 from medfeat.study.scan_patients import name_patients_by_path
 from medfeat.study.scan_volumes import pair_masks
-from medfeat.writers.tables import write_csv
 
 __all__ = ["Findings", "SetAside", "find_cases", "scan"]
 
@@ -44,12 +43,6 @@ def scan(
         )
     write_manifest(findings, manifest, overwrite)
     findings.written.append(manifest)
-    if len(findings.set_aside) > SHOWN:
-        listing = manifest.with_name(f"{manifest.stem}-set-aside.csv")
-        write_csv(
-            listing, ["file", "reason"], ((str(a.path), a.reason) for a in findings.set_aside)
-        )
-        findings.written.append(listing)
     return findings
 
 

@@ -11,7 +11,6 @@ from medfeat.readers.masks import open_drawings, paint
 _ALWAYS = ("case", "patient", "label", "path")
 _AS_NEEDED = ("series", "mask", "segment", "sequence")
 COLUMNS = _ALWAYS + _AS_NEEDED
-SHOWN = 25
 
 
 class SetAside(NamedTuple):
@@ -37,23 +36,6 @@ class Findings:
     @property
     def columns(self) -> list[str]:
         return [*_ALWAYS, *(name for name in _AS_NEEDED if any(r.get(name) for r in self.rows))]
-
-    def sentences(self) -> list[str]:
-        """What to tell the user, a line each."""
-        patients = {row["patient"] for row in self.rows} - {""}
-        masks = sum(bool(row.get("mask")) for row in self.rows)
-        lines = [f"Cases: {len(self.rows)}; with a mask: {masks}; patients: {len(patients)}."]
-        if self.set_aside:
-            lines += ["Set aside:", *(f"- {item}" for item in self.set_aside[:SHOWN])]
-        if len(self.set_aside) > SHOWN:
-            where = f"; all are in {self.written[-1]}" if self.written else ""
-            lines.append(f"- and {len(self.set_aside) - SHOWN} more{where}.")
-        lines += self.notes
-        if self.written:
-            lines.append(
-                f"Wrote {self.written[0]}. Fill in 'label', then run 'medfeat check' on it."
-            )
-        return lines
 
     def put_aside(self, path: Path | str, reason: object, routine: bool = False) -> None:
         self.set_aside.append(SetAside(Path(path), str(reason), routine))

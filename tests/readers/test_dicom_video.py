@@ -1,6 +1,7 @@
 """Cine loops, stills and wrapped MPEG."""
 
 import io
+import warnings
 
 import av
 import imagecodecs
@@ -122,14 +123,14 @@ def test_clips_in_one_folder_are_listed(tmp_path):
     assert np.array_equal(list(medfeat.read(tmp_path, series="1#2")), SPECKLED)
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "name", ["SC_rgb_jpeg.dcm", "SC_jpeg_no_color_transform.dcm", "SC_rgb_dcmtk_+eb+cy+np.dcm"]
 )
 def test_jpeg_colour_from_other_writers_equals_pydicoms(name):
     path = get_testdata_file(name, download=False)
     (pixels,) = medfeat.read(path)
-    assert np.abs(pixels.astype(int) - pydicom.dcmread(path).pixel_array).max() <= 3
+    with warnings.catch_warnings(action="ignore"):
+        assert np.abs(pixels.astype(int) - pydicom.dcmread(path).pixel_array).max() <= 3
 
 
 def test_bytes_in_big_endian_words_are_refused():

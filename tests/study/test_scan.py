@@ -279,13 +279,9 @@ def test_real_exports(shared, tmp_path):
     assert [mask and np.count_nonzero(mask.array) for mask in masks] == [322, None, 9655]
 
 
-def test_a_long_list_of_what_was_set_aside_goes_to_a_file_with_faults_first(tmp_path):
-    save_all(tmp_path / "good", ct())
+def test_faults_are_listed_before_what_every_export_has(tmp_path):
+    save(tmp_path / "a" / "DICOMDIR", make.dicomdir())
     save_all(tmp_path / "z", ct(positions=[0, 1, 2, 4, 5]))
-    for number in range(30):
-        save(tmp_path / str(number) / "DICOMDIR", make.dicomdir())
-    findings = scan(tmp_path, tmp_path / "manifest.csv")
-    lines = findings.sentences()
-    assert "Slices are missing" in lines[2]
-    assert f"- and 6 more; all are in {findings.written[1]}." in lines
-    assert len(rows_of(findings.written[1])) == 31
+    fault, directory = find_cases(tmp_path).set_aside
+    assert "Slices are missing" in fault.reason
+    assert directory.routine
