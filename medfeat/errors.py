@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A fault in the user's files or settings. The message gives the cause and the remedy."""
 
 
+class NotAScan(InputError):
+    """A sound series that is no CT volume, such as bolus tracking. Exports are full of them."""
+
+
 class ComponentError(RuntimeError):
     """A component broke its contract or raised something other than an InputError."""
 

@@ -9,6 +9,8 @@ import medfeat
 from medfeat.cli import options
 from medfeat.cli.printing import show, tell
 
+_ROUTINE_SHOWN = 20
+
 
 def demo(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder.")],
@@ -50,7 +52,13 @@ def scan(
     from medfeat.pipeline.flow import counted
 
     found = medfeat.scan(folder, output, overwrite=overwrite)
-    tell(*(f"Set aside: {item}" for item in found.set_aside), *found.notes)
+    faults = [str(item) for item in found.set_aside if not item.routine]
+    routine = [str(item) for item in found.set_aside if item.routine]
+    tell(*(f"Set aside: {text}" for text in faults + routine[:_ROUTINE_SHOWN]))
+    if len(routine) > _ROUTINE_SHOWN:
+        more = len(routine) - _ROUTINE_SHOWN
+        tell(f"Set aside: localizers, reports and other such files in {more:,} more places.")
+    tell(*found.notes)
     if found.rows:
         patients = len({row["patient"] for row in found.rows} - {""})
         people = f" of {counted(patients, 'patients')}" if patients else ""

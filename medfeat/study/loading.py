@@ -132,10 +132,11 @@ def _from_folder(folder: Path) -> Study:
         for row in drafted
     ]
     study = manifest.manifest_study(Table(str(folder), [], rows), Path())
-    if findings.set_aside:
+    if findings.rows:
+        study.problems += [str(item) for item in findings.set_aside if item.lost]
+    if others := sum(not item.lost for item in findings.set_aside):
         study.notes.append(
-            f"{len(findings.set_aside)} items in the folder were set aside; "
-            "'medfeat scan' says which and why."
+            f"Other files in the folder were set aside ({others}); 'medfeat scan' says which and why."
         )
     return study
 

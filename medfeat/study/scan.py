@@ -100,7 +100,7 @@ def _other_files(on_disk: Survey, root: Path, findings: Findings) -> OtherFiles:
 def _rows(found: list[Found]) -> list[dict[str, str]]:
     rows = []
     for item in sorted(found, key=lambda item: (_numbers_as_numbers(item.name), item.path)):
-        for number, (mask, segment) in enumerate(item.masks or [("", "")], 1):
+        for number, (mask, segment) in enumerate(item.masks or [(item.unfit or "", "")], 1):
             ending = f"-{segment or f'mask{number}'}" if len(item.masks) > 1 else ""
             rows.append(
                 {

@@ -85,7 +85,7 @@ def _is_readable(found: Found, part: Part, findings: Findings) -> bool:
             check_whole(header)
     except InputError as error:
         choice = f" Its 'series' is {found.series}." if found.series else ""
-        findings.put_aside(found.path, f"{error}{choice}")
+        findings.put_aside(found.path, type(error)(f"{error}{choice}"))
         return False
     if len(part.content.slices) == 1:
         findings.put_aside(part.header.file.name, "A single CT slice is not a volume.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from medfeat.data.volume import Volume
-from medfeat.errors import InputError
+from medfeat.errors import InputError, NotAScan
 from medfeat.readers.masks import open_drawings, paint
 
 _ALWAYS = ("case", "patient", "label", "path")
@@ -19,6 +19,8 @@ class SetAside(NamedTuple):
     reason: str
     routine: bool = False
     """Every export has such files, and nothing is wrong with them."""
+    lost: bool = False
+    """It would have been a case, or a case's mask, had it been readable."""
 
     def __str__(self) -> str:
         return self.reason if str(self.path) in self.reason else f"{self.path}: {self.reason}"
@@ -38,7 +40,8 @@ class Findings:
         return [*_ALWAYS, *(name for name in _AS_NEEDED if any(r.get(name) for r in self.rows))]
 
     def put_aside(self, path: Path | str, reason: object, routine: bool = False) -> None:
-        self.set_aside.append(SetAside(Path(path), str(reason), routine))
+        lost = isinstance(reason, InputError) and not isinstance(reason, NotAScan)
+        self.set_aside.append(SetAside(Path(path), str(reason), routine, lost))
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -58,6 +61,8 @@ class Found:
     """Of a scan: all but its voxels."""
     masks: list[tuple[Path, str]] = field(default_factory=list)
     """A file and a segment, or no segment for all; each makes a row."""
+    unfit: Path | None = None
+    """A mask that cannot be placed. Listed without it, the scan would pass for free of lesions."""
 
     def attach(self, mask: Path, findings: Findings) -> None:
         """Add a mask that can be placed: whole if possible, and otherwise segment by segment."""
@@ -79,8 +84,12 @@ class Found:
             except InputError as error:
                 refused.append(error)
         if len(segments) <= 1 or len(refused) == len(segments):
-            findings.put_aside(mask, refusal)
-            findings.note("Some masks were set aside, and their scans are listed without them.")
+            findings.put_aside(mask, str(refusal))
+            self.unfit = mask
+            findings.note(
+                "Some masks do not fit their scans. A scan with no other mask is listed with it, "
+                "to be refused until you correct or empty that cell."
+            )
             return
         findings.note("Masks whose segments cannot be read together have a row for each segment.")
         for reason in dict.fromkeys(map(str, refused)):

@@ -13,6 +13,7 @@ import pytest
 import medfeat
 from medfeat import InputError
 from medfeat.readers.dicom import pixels
+from medfeat.study.loading import load_study
 from medfeat.study.scan import find_cases, scan
 from tests.readers import dicom_files as make
 from tests.readers.dicom_files import blob, ct, noise, save, save_all, seg_of
@@ -135,8 +136,11 @@ def test_what_cannot_be_read_is_set_aside_with_its_reason(tmp_path):
     (tmp_path / "clip.mp4").write_text("hello")
     findings = find_cases(tmp_path)
     assert [(row["path"], row.get("mask")) for row in findings.rows] == [
-        (str(tmp_path / "good"), None)
+        (str(tmp_path / "good"), str(tmp_path / "outside.dcm"))
     ]
+    lost = " ".join(load_study(tmp_path).problems)
+    assert all(fault in lost for fault in ("are missing", "0.dcm is cut", "clip.mp4"))
+    assert not any(harmless in lost for harmless in ("Hounsfield", "notes.txt", "repeats"))
     expected = (
         "repeats|are missing|not CT|Hounsfield|0.dcm is cut|absent|outside the|notes.txt|clip.mp4"
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from medfeat.errors import InputError
+from medfeat.errors import InputError, NotAScan
 from medfeat.readers.dicom.slices import Slice
 from medfeat.readers.voxels import AIR
 
@@ -36,7 +36,7 @@ def check_units(slices: Sequence[Slice]) -> list[str]:
             if presumed:
                 notes.append("RescaleType is unspecified (US); values were taken to be HU.")
             continue
-        raise InputError(
+        raise NotAScan(
             f"{item.header.file} is not in Hounsfield units: {reason}. "
             "Give the CT series that it was computed from."
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from medfeat.errors import InputError
+from medfeat.errors import InputError, NotAScan
 from medfeat.readers.dicom import acquisitions
 from medfeat.readers.dicom.header import Header
 from medfeat.readers.dicom.slices import Slice, slices_of
@@ -75,7 +75,7 @@ def _acquisitions(slices: list[Slice], same: acquisitions.Same) -> list[Stack]:
     copies = len(slices) - sum(map(len, positions))
     notes = [f"Set aside {copies} exact copies of slices."] if copies else []
     if len(positions) == 1 and len(positions[0]) > 1:
-        raise InputError(
+        raise NotAScan(
             f"The series of {slices[0].header.file} is not a volume: its {len(positions[0])} "
             "images share one position, as in bolus tracking. Give the diagnostic series."
         )
