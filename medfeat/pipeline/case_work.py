@@ -120,7 +120,7 @@ class _CasePass:
         image = self.image
         still = isinstance(image, Video) and image.still
         preview = preview or (isinstance(self.cache, previews.PreviewCache) and not still)
-        pictures = previews.Previews()
+        pictures = previews.Previews(self.at)
         sampling = Sampling(self.case.frames, self._points(), cores.available())
         if self.at == "frames" and isinstance(image, Video):
             sampling.field = self.case.drawn_field()

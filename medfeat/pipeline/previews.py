@@ -24,12 +24,13 @@ def preview_stride(frames: int | np.integer) -> int:
 class Previews:
     """Gathers them as the bags go by, without knowing how many will come."""
 
-    def __init__(self) -> None:
+    def __init__(self, at: str) -> None:
+        self._at = at
         self._views: list[Bag] = []
         self._frames: dict[int, Bag] = {}
 
     def add(self, place: int, bag: Bag) -> None:
-        if bag.position is not None:
+        if self._at != "frames":
             self._views.append(_central_views(bag))
             return
         self._frames[place] = bag
@@ -43,7 +44,7 @@ class Previews:
 def _central_views(bag: Bag) -> Bag:
     """In each of up to three orientations, the view nearest to the bag's point."""
     chosen, geometry = [len(bag.planes) // 2], None
-    if bag.geometry is not None:
+    if bag.geometry is not None and bag.position is not None:
         rows, columns = bag.planes.shape[2:]
         centres = np.array([1, (rows - 1) / 2, (columns - 1) / 2]) @ bag.geometry
         nearest: dict[bytes, int] = {}

@@ -1,5 +1,6 @@
 """The answer in plain words."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 from medfeat.evaluation import wording
@@ -30,6 +31,8 @@ def _verdict(found: Findings) -> str:
     who = f"The best of {len(found.ranked):,} pipelines" if several else "The model"
     task = "finds lesions" if found.at == "candidates" else "tells the classes apart"
     both_sides = found.metrics["protocol"]["patients_on_both_sides"]
+    if found.at != "candidates" and "auc" not in found.best["metrics"]:
+        return f"The test has only one class, so it cannot show whether {who.lower()} {task}."
     if own["low"] is None:
         return f"There are too few patients to say whether {who.lower()} {task}."
     if own["low"] <= chance:
@@ -39,10 +42,17 @@ def _verdict(found: Findings) -> str:
             "patients it was trained on" if both_sides else "patients it may have been trained on"
         )
         return f"{who} beats chance, but on {seen}: this does not show how it does on new ones."
+    if own["value"] - chance <= (own["value"] - own["low"]) * _widening(len(found.ranked)):
+        return f"{who} scored above chance, but the best of several can do that by luck."
     reserve = ", though picking the best flatters it" if several else ""
     if found.metrics["confounders"]:
         reserve = f", but so does the column '{found.metrics['confounders'][0]['column']}' alone"
     return f"{who} {task} better than chance in patients it has not seen{reserve}."
+
+
+def _widening(pipelines: int) -> float:
+    """By how much an interval must grow to hold for all the pipelines at once (Bonferroni)."""
+    return NormalDist().inv_cdf(0.025 / pipelines) / NormalDist().inv_cdf(0.025)
 
 
 def _tested(found: Findings) -> str:
@@ -71,6 +81,12 @@ def _classified(found: Findings) -> list[str]:
         worst = min(recalls, key=lambda name: recalls[name]["value"])
         if recalls[worst]["value"] < 1:
             told.append(f"It did worst on '{worst}', with {figure('', recalls[worst])} right.")
+    own, area = metrics["average_recall"]["low"], metrics.get("auc", {}).get("low")
+    if own is not None and own <= chance["value"] and (area or 0) > 0.5:
+        told.append(
+            f"Its scores do rank the {found.at} better than chance, with an AUC of "
+            f"{figure('auc', metrics['auc'])}."
+        )
     if absent := [name for name in found.classes if name not in recalls]:
         told.append(f"No tested case is of the class {' or '.join(map(repr, absent))}.")
     return told
@@ -101,7 +117,9 @@ def _compared(found: Findings) -> list[str]:
         return []
     beaten = sum(p < 0.05 for p in values)
     if not beaten:
-        return [f"Its lead over {'every' if len(values) > 1 else 'the'} other one could be chance."]
+        return [
+            f"It is not clearly better than {'any' if len(values) > 1 else 'the'} other pipeline."
+        ]
     if beaten == len(values):
         return [f"It is clearly better than {'every' if beaten > 1 else 'the'} other pipeline."]
     return [f"It is clearly better than {beaten} of the {len(values)} other pipelines."]

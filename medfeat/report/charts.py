@@ -12,8 +12,6 @@ from markupsafe import Markup
 from medfeat.report.curves import Curve
 from medfeat.report.rendering import render
 
-_WIDTH, _HEIGHT = 324, 290
-
 
 class Style(NamedTuple):
     colour: str
@@ -73,9 +71,12 @@ def shortened(text: str, letters: int) -> str:
     return text[: np.count_nonzero(widths < letters)] + "\u2026"
 
 
-def line_chart(title: str, x: Axis, y: Axis, series: Sequence[Series]) -> Markup:
+def line_chart(title: str, x: Axis, y: Axis, series: Sequence[Series], panel: str = "") -> Markup:
+    """With a `panel` heading it is small, to stand beside others."""
+    width, height = (160, 160) if panel else (328, 290)
+
     def spots(across: np.ndarray, up: np.ndarray) -> list[str]:
-        pairs = zip(x.share(across) * _WIDTH, (1 - y.share(up)) * _HEIGHT, strict=True)
+        pairs = zip(x.share(across) * width, (1 - y.share(up)) * height, strict=True)
         return [f"{left:.1f} {top:.1f}" for left, top in pairs]
 
     drawn = []
@@ -96,4 +97,5 @@ def line_chart(title: str, x: Axis, y: Axis, series: Sequence[Series]) -> Markup
                 "markers": "".join(f"M{spot}{style.marker}" for spot in line) if points else "",
             }
         )
-    return render("chart.svg", title=title, x=x, y=y, series=drawn, width=_WIDTH, height=_HEIGHT)
+    frame = {"x": x, "y": y, "width": width, "height": height, "panel": shortened(panel, 22)}
+    return render("chart.svg", title=f"{title}: {panel}" if panel else title, series=drawn, **frame)

@@ -5,7 +5,7 @@ from medfeat.report import methods
 from medfeat.report.findings import Findings
 from medfeat.report.tables import Row, Table
 
-_BOTH, _CLAIM, _TRIPOD = "both", "CLAIM", "TRIPOD+AI"
+_BOTH, _CLAIM, _TRIPOD = "CLAIM, TRIPOD+AI", "CLAIM", "TRIPOD+AI"
 LEFT_TO_AUTHORS = (
     "The clinical question, and how the model is meant to be used.",
     "Where and when the data were gathered, with what equipment, and who was eligible.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from markupsafe import Markup
@@ -20,8 +19,8 @@ from medfeat.report.charts import (
 )
 from medfeat.report.curves import FROC_RATES, MOST_CLASSES, Curve
 from medfeat.report.findings import Findings
+from medfeat.report.rendering import render
 
-Item = TypeVar("Item")
 _ENDS = np.array([0.0, 1.0])
 _DIAGONAL = Curve("", _ENDS, _ENDS)
 _SENSITIVITY, _FALSE_RATE = percent_axis("Sensitivity"), percent_axis("100 \u2212 specificity")
@@ -34,7 +33,14 @@ class Figure:
     name: str
     title: str
     caption: str
-    svg: Markup
+    panels: Sequence[Markup]
+    """One drawing, or one for each class."""
+
+    @property
+    def svg(self) -> Markup:
+        if len(self.panels) == 1:
+            return self.panels[0]
+        return render("panels.svg", title=self.title, panels=self.panels)
 
 
 def main_figures(found: Findings) -> list[Figure]:
@@ -49,61 +55,70 @@ def rival_figures(found: Findings) -> Iterator[Figure]:
         series.append(Series(found.froc_no_skill or _DIAGONAL, REFERENCE, "no skill"))
         title = f"{kind} curves of the {len(found.rivals)} best pipelines"
         caption = "The paired differences say whether the gaps could be chance."
-        yield Figure("pipelines", title, caption, line_chart(title, axis, _SENSITIVITY, series))
+        yield Figure("pipelines", title, caption, [line_chart(title, axis, _SENSITIVITY, series)])
 
 
-def probability_figures(found: Findings) -> Iterator[Figure]:
-    for name, group in _groups("calibration", found.calibration):
+def probability_figures(found: Findings) -> list[Figure]:
+    return [_calibration(found), _decision(found)] if found.calibration else []
+
+
+def _calibration(found: Findings) -> Figure:
+    title, panels = "Calibration", []
+    axes = percent_axis("Predicted probability"), percent_axis("Observed share")
+    for curve in found.calibration:
         series = [
-            Series(curve, style._replace(width=1.2), curve.name, True) for curve, style in group
+            Series(curve, STYLES[0]._replace(width=1.2), "the model", points=True),
+            Series(_DIAGONAL, REFERENCE, "perfect calibration"),
         ]
-        series.append(Series(_DIAGONAL, REFERENCE, "perfect calibration"))
-        axes = percent_axis("Predicted probability"), percent_axis("Observed share")
-        brier = figure("brier", found.best["metrics"].get("brier"))
-        caption = (
-            f"On the diagonal, a probability can be taken at its word. The {found.at} are grouped "
-            "by probability; whiskers are 95 % intervals by patient, and a point without them "
-            f"rests on too few patients. Brier score {brier}."
-        )
-        yield Figure(name, "Calibration", caption, line_chart("Calibration", *axes, series))
-    for name, pairs in _groups("decision", found.decision):
-        series = [Series(model, style, model.name) for (model, _), style in pairs]
-        series += [
-            Series(everyone, Style(style.colour, width=0.7), "") for (_, everyone), style in pairs
+        panels.append(line_chart(title, *axes, series, _heading(found, curve)))
+    caption = (
+        f"{_which_classes(found)} On the dashed diagonal, a probability can be taken at its word. "
+        f"The {found.at} are grouped by probability; whiskers are 95 % intervals by patient, and a "
+        "point without them rests on too few patients. "
+        f"Brier score {figure('brier', found.best['metrics'].get('brier'))}."
+    )
+    return Figure("calibration", title, caption, panels)
+
+
+def _decision(found: Findings) -> Figure:
+    title, panels, across = "Decision curve", [], percent_axis("Threshold probability")
+    for model, everyone in found.decision:
+        series = [
+            Series(model, STYLES[0], "the model"),
+            Series(everyone, STYLES[1]._replace(dashes="2 2", width=1.5), "acting on all"),
+            Series(Curve("", _ENDS, 0 * _ENDS), REFERENCE, "acting on none"),
         ]
-        nothing = Curve("", _ENDS[:0], _ENDS[:0])
-        thin = series[-1].style if len(pairs) == 1 else Style("#444444", width=0.7)
-        series.append(Series(nothing, thin, "acting on all"))
-        series.append(Series(Curve("", _ENDS, 0 * _ENDS), REFERENCE, "acting on none"))
-        top = max(max(model.y.max(), everyone.y.max(), 1e-3) for (model, everyone), _ in pairs)
-        axes = percent_axis("Probability at which one would act"), rounded_axis("Net benefit", top)
-        caption = (
-            "The model is of use where its curve lies above both acting on all and acting on none "
-            f"(Vickers and Elkin, 2006). It holds for this study's mix of {found.at}, which may "
-            f"not be a clinic's. {_bands([model for (model, _), _ in pairs])}"
-        )
-        yield Figure(name, "Decision curve", caption, line_chart("Decision curve", *axes, series))
+        top = max((model.band or [model.y])[-1].max(), everyone.y.max(), 1e-3)
+        up = rounded_axis("Net benefit", min(top, 0.999))
+        panels.append(line_chart(title, across, up, series, _heading(found, model)))
+    caption = (
+        f"{_which_classes(found)} At the probability from which one would act, the model is of use "
+        "if it lies above acting on all (dotted) and on none (dashed), after Vickers and Elkin "
+        f"(2006). This holds for the study's mix of {found.at}, which may not be a clinic's. "
+        f"{_bands([model for model, _ in found.decision])}"
+    )
+    return Figure("decision", title, caption, panels)
 
 
 def _roc(found: Findings) -> Iterator[Figure]:
-    metrics, two = found.best["metrics"], len(found.classes) == 2
+    metrics, panels, two = found.best["metrics"], [], len(found.classes) == 2
     area = f"AUC {figure('auc', metrics.get('auc'))}"
-    for name, group in _groups("roc", found.roc):
-        series = [Series(_from_origin(c), style, area if two else c.name) for c, style in group]
-        caption = f"Each class against the rest; the mean {area}."
+    for curve in found.roc:
+        series = [Series(_from_origin(curve), STYLES[0], area)]
         if two:
-            point = [1 - metrics["specificity"]["value"]], [metrics["sensitivity"]["value"]]
+            false, true = 1 - metrics["specificity"]["value"], metrics["sensitivity"]["value"]
+            point = Curve("", np.array([false]), np.array([true]))
             dot = Style("#222222", marker=STYLES[3].marker, width=0)
-            series.append(Series(Curve("", *map(np.array, point)), dot, "as decided", True))
-            caption = (
-                f"For finding '{found.classes[1]}'. Each fold has its own threshold, so the "
-                "decisions may lie off the curve."
-            )
-        if len(found.classes) > MOST_CLASSES:
-            caption += f" Only the {MOST_CLASSES} commonest classes have curves."
+            series.append(Series(point, dot, "the decisions made", points=True))
         series.append(Series(_DIAGONAL, REFERENCE, "no skill"))
-        svg = line_chart("ROC curve", _FALSE_RATE, _SENSITIVITY, series)
-        yield Figure(name, "ROC curve", f"{caption} {_bands([c for c, _ in group])}", svg)
+        heading = _heading(found, curve)
+        panels.append(line_chart("ROC curve", _FALSE_RATE, _SENSITIVITY, series, heading))
+    remark = f"Mean {area}; the dashed line is no skill."
+    if two:
+        remark = "Each fold has its own threshold, so the decisions may lie off the curve."
+    if panels:
+        caption = f"{_which_classes(found)} {remark} {_bands(found.roc)}"
+        yield Figure("roc", "ROC curve", caption, panels)
 
 
 def _froc(found: Findings) -> Iterator[Figure]:
@@ -117,20 +132,25 @@ def _froc(found: Findings) -> Iterator[Figure]:
         f"found, so the curve of all lesions is the one that a patient would meet. {_bands(both)}"
     )
     svg = line_chart("FROC curve", _FALSE_A_SCAN, _SENSITIVITY, series)
-    yield Figure("froc", "FROC curve", caption, svg)
+    yield Figure("froc", "FROC curve", caption, [svg])
     if sized := [curve for ending, curve in found.froc.items() if ending.endswith("mm")]:
         series = [Series(replace(every, band=None), STYLES[0], every.name)]
         series += [Series(c, style, c.name) for c, style in zip(sized, STYLES[2:], strict=False)]
         caption = f"By the lesions' short axis; hits on smaller ones are ignored. {_bands(sized)}"
         svg = line_chart("FROC by size", _FALSE_A_SCAN, _SENSITIVITY, series)
-        yield Figure("froc-by-size", "FROC by size", caption, svg)
+        yield Figure("froc-by-size", "FROC by size", caption, [svg])
 
 
-def _groups(stem: str, items: Sequence[Item]) -> Iterator[tuple[str, list[tuple[Item, Style]]]]:
-    """As many to a figure as can be told apart."""
-    for number, start in enumerate(range(0, len(items), len(STYLES)), start=1):
-        name = stem if number == 1 else f"{stem}-{number}"
-        yield name, list(zip(items[start:], STYLES, strict=False))
+def _heading(found: Findings, curve: Curve) -> str:
+    return curve.name if len(found.classes) > 2 else ""
+
+
+def _which_classes(found: Findings) -> str:
+    if len(found.classes) == 2:
+        return f"For the class '{found.classes[1]}'."
+    if len(found.classes) > MOST_CLASSES:
+        return f"Each of the {MOST_CLASSES} commonest classes against the rest."
+    return "Each class against the rest."
 
 
 def _from_origin(curve: Curve) -> Curve:

@@ -63,7 +63,7 @@ def calibration_curves(tables: Tables, rows: pandas.DataFrame, weights: np.ndarr
     patients, curves = tables.patient_numbers(rows), []
     shape = (weights.shape[1], _CALIBRATION_BINS)
     for name, truth, given in _against_rest(tables, rows, "probability"):
-        bins = np.minimum(given * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
+        bins = np.searchsorted(np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, given)
         filled = np.unique(bins)
         hits, counts = tally(patients[truth], bins[truth], shape), tally(patients, bins, shape)
         points = [ratio(hits[:, n], counts[:, n], weights).to_json() for n in filled]

@@ -4,7 +4,6 @@ import textwrap
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 
 from medfeat.evaluation.wording import metric_title
 from medfeat.pipeline.flow import counted
@@ -12,7 +11,7 @@ from medfeat.report.charts import shortened
 from medfeat.report.curve_figures import Figure
 from medfeat.report.findings import Findings
 from medfeat.report.rendering import render
-from medfeat.report.timelines import Timeline
+from medfeat.report.timelines import Timeline, evenly
 
 MOST_RANKED = 40
 MOST_CONFUSED = 12
@@ -31,14 +30,23 @@ def flow_figure(found: Findings) -> Figure:
     contents += [counted(found.lesions, "lesions")] if at == "candidates" else []
     whole = cases_of(found, flow["cases"], flow["patients"])
     boxes.append((False, f"Tested on {whole}" if boxes else whole, contents))
-    reasons = [f"{count:,} {why}" for why, count in sorted(flow["set_aside"].items())]
+    reasons = [f"{why}: {count:,}" for why, count in sorted(flow["set_aside"].items())]
     if empty := flow["cases_without_units"]:
         reasons.append(f"{cases_of(found, empty, 0)} gave no {at}")
     if reasons:
         boxes.append((True, f"Set aside: {counted(aside, at)}" if aside else "Left out", reasons))
     names = dict(zip(found.metrics["classes"], found.classes, strict=True))
-    used = [f"{row['used']:,} {shortened(names[n], 36)}" for n, row in flow["classes"].items()]
+    used = [f"{shortened(names[n], 34)}: {row['used']:,}" for n, row in flow["classes"].items()]
     used = used if len(used) <= MOST_CONFUSED else [f"in {len(used)} classes"]
+    if at == "candidates":
+        reached = round(found.best["metrics"]["lesions_reached"]["value"] * found.lesions)
+        boxes.append(
+            (
+                True,
+                "Lesions without a candidate",
+                [f"{found.lesions - reached:,}, counted as missed"],
+            )
+        )
     boxes.append((False, f"Scored: {counted(flow['used'], at)}", used))
     drawn, top = [], 1
     for side, head, lines in boxes:
@@ -46,9 +54,9 @@ def flow_figure(found: Findings) -> Figure:
         height = 34 + 18 * len(lines)
         drawn.append({"side": side, "head": head, "lines": lines, "top": top, "height": height})
         top += height + 24
-    caption = "'Thinned' frames were skipped by sampler.every." * ("thinned" in flow["set_aside"])
+    caption = "Thinning keeps every n-th frame." * ("thinned" in flow["set_aside"])
     svg = render("flow.svg", boxes=drawn, height=top - 22)
-    return Figure("flow", "Flow of cases", caption, svg)
+    return Figure("flow", "Flow of cases", caption, [svg])
 
 
 def cases_of(found: Findings, cases: int, patients: int) -> str:
@@ -70,7 +78,7 @@ def ranking_figures(found: Findings) -> list[Figure]:
     if len(found.ranked) > MOST_RANKED:
         caption += f" The best {MOST_RANKED} are shown."
     svg = render("ranking.svg", rows=rows, chance=chance, metric=metric)
-    return [Figure("ranking", f"{metric} by pipeline", caption, svg)]
+    return [Figure("ranking", f"{metric} by pipeline", caption, [svg])]
 
 
 def confusion_figure(found: Findings) -> Figure:
@@ -86,15 +94,14 @@ def confusion_figure(found: Findings) -> Figure:
         caption += " Several candidates may hit one lesion."
     cells = counts[np.ix_(shown, shown)].tolist()
     svg = render("confusion.svg", names=names, counts=cells, shares=shares.tolist())
-    return Figure("confusion", "Confusion matrix", caption, svg)
+    return Figure("confusion", "Confusion matrix", caption, [svg])
 
 
-def timeline_panels(found: Findings) -> list[dict[str, Any]]:
-    return [_panel(line) for line in found.timelines]
-
-
-def timeline_sheet(panels: list[dict[str, Any]]) -> Markup:
-    return render("timelines.svg", panels=panels[:TIMELINES_A_SHEET])
+def timeline_panels(found: Findings) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """A sheet of videos spread evenly from the worst to the best, and all the others."""
+    panels = [_panel(line) for line in found.timelines]
+    first = evenly(len(panels), TIMELINES_A_SHEET)
+    return [panels[n] for n in first], [panel for n, panel in enumerate(panels) if n not in first]
 
 
 def _panel(line: Timeline) -> dict[str, Any]:
@@ -111,7 +118,7 @@ def _panel(line: Timeline) -> dict[str, Any]:
     return {
         "pseudonym": line.pseudonym,
         "label": shortened(line.label, 18),
-        "summary": f"{line.right * 100:.0f} % of {line.frames:,} right",
+        "summary": f"{line.right * 100:.0f} % right",
         "ends": line.ends,
         "right": bars(1),
         "wrong": bars(-1),

@@ -105,7 +105,7 @@ def gather(tested: Tested, engine: Engine) -> Findings:
     rows = rows.assign(pseudonym=pseudonyms, lead=true_lead(tables, rows))
     found.gallery = gather_gallery(engine, tested.outcomes[names[0]], rows)
     if tables.at == "frames":
-        shown = ["pseudonym", "unit", "seconds", "label", "prediction", "lead"]
-        found.frames = video_frames(rows)[[*shown, *class_columns("score", tables.classes)]]
+        columns = ["pseudonym", "unit", "seconds", "label", "prediction", "lead"]
+        found.frames = video_frames(rows)[[*columns, *class_columns("score", tables.classes)]]
         found.timelines = timelines(found.frames)
     return found

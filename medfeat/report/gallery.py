@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas
 
 from medfeat.data.bag import Bag
+from medfeat.errors import ComponentError, InputError
 from medfeat.evaluation.predictions import LESION_SEPARATOR
 from medfeat.pipeline.applying import apply_to_bag
 from medfeat.pipeline.case_work import case_previews
@@ -17,7 +19,7 @@ from medfeat.pipeline.graph import Node
 from medfeat.pipeline.previews import preview_stride
 from medfeat.report import pictures
 
-_FRAMES_A_GROUP, _POINTS_A_GROUP = 12, 4
+_FRAMES_A_GROUP, _POINTS_A_GROUP = 12, 6
 _WIDEST_SHARED_MM = 128
 """A wider view of a scan could show a face."""
 
@@ -114,7 +116,8 @@ class _Painter:
         outlines = [lesion.outline for lesion in units.lesions if lesion.outline is not None]
         sizes = [units.lesions[n].short_axis_mm for n in units.hits[row["preview"]]]
         lines += [f"short axis {size:.0f} mm" for size in sizes[:1] if size == size]
-        lines += [f"score {row['score']:.2f}"] if "score" in row else []
+        if runs.at == "candidates" and (given := row.get("probability", np.nan)) == given:
+            lines.append(f"probability {given * 100:.0f} %")
         for node in head.lineage():
             if node.step.kind == "filter":
                 bag = self._filtered(node, bag)
@@ -128,7 +131,10 @@ class _Painter:
         tokens = state.get("tokens")
         if self._gallery.tokens is None and isinstance(tokens, np.ndarray) and tokens.ndim == 3:
             self._gallery.tokens = pictures.tokens(tokens)
-        return apply_to_bag(node.step, state, bag.as_float())
+        # A plugin's filter may need all the views, and a picture is not worth the run's results.
+        with suppress(InputError, ComponentError):
+            bag = apply_to_bag(node.step, state, bag.as_float())
+        return bag
 
 
 def _width_mm(bag: Bag) -> float:

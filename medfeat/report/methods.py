@@ -156,4 +156,5 @@ def _phrase(alike: list[Component]) -> str:
     summary = (
         first.summary if proper and word != "A" else first.summary[:1].lower() + first.summary[1:]
     )
+    summary = re.sub(r" \(([^()]*)\)$", r", or \1", summary)
     return f"'{first.name}'" + f": {summary}" * bool(summary) + f" ({notes})" * bool(notes)

@@ -21,19 +21,23 @@ def write_report(found: Findings, folder: Path) -> None:
         "flow": [diagrams.flow_figure(found)],
         "ranking": [*diagrams.ranking_figures(found), *curve_figures.rival_figures(found)],
         "curves": [*curve_figures.main_figures(found), diagrams.confusion_figure(found)],
-        "probabilities": list(curve_figures.probability_figures(found)),
+        "probabilities": curve_figures.probability_figures(found),
     }
     listed = {
         "flow": [tables.flow_table(found)],
         "results": [tables.results_table(found)],
         "comparisons": [*tables.difference_tables(found), *tables.tuning_tables(found)],
-        "details": [*tables.level_tables(found), *tables.subgroup_tables(found)],
-        "measures": [tables.measures_table(found)],
+        "details": [
+            *tables.lesion_tables(found),
+            *tables.level_tables(found),
+            *tables.subgroup_tables(found),
+        ],
+        "decisions": [tables.decisions_table(found)],
         "settings": [tables.settings_table(found)],
         "checklist": [checklist_table(found)],
         "unprinted": list(tables.figure_tables(found)),
     }
-    panels = diagrams.timeline_panels(found)
+    panels, more_panels = diagrams.timeline_panels(found)
     notes = found.best["flow"]["notes"].items()
     page = render(
         REPORT,
@@ -46,14 +50,14 @@ def write_report(found: Findings, folder: Path) -> None:
             *found.metrics["notes"],
         ],
         panels=panels,
-        first_panels=diagrams.TIMELINES_A_SHEET,
+        more_panels=more_panels,
         videos=found.frames["pseudonym"].nunique() if panels else 0,
         methods=methods_paragraph(found),
         left_to_authors=LEFT_TO_AUTHORS,
     )
     files = {REPORT: page} | {f"figures/{f.name}.svg": f.svg for g in figures.values() for f in g}
     if panels:
-        files["figures/timelines.svg"] = diagrams.timeline_sheet(panels)
+        files["figures/timelines.svg"] = render("timelines.svg", panels=panels)
         frames = found.frames.round(4).rename(columns={"unit": "frame"})
         _write_frame(folder / "tables" / "timelines.csv", frames)
     if not found.gallery.shareable:

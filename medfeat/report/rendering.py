@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -16,10 +16,16 @@ def render(template: str, **values: Any) -> Markup:
 
 @functools.cache
 def _environment() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("medfeat.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["emphasised"] = _emphasised
+    return environment
+
+
+def _emphasised(text: str) -> Markup:
+    return Markup(re.sub(r"\d+\.\d %", r"<b>\g<0></b>", str(escape(text))))

@@ -52,16 +52,36 @@ def results_table(found: Findings) -> Table:
     return Table("results", "Results", caption, heads, rows, records=records)
 
 
-def measures_table(found: Findings) -> Table:
+def decisions_table(found: Findings) -> Table:
     own, chance = found.best["metrics"], found.metrics["no_skill"]["metrics"]
-    rows = [Row([metric_title(n), figure(n, own[n]), figure(n, chance.get(n))]) for n in own]
-    heads = ["Measure", found.best["pipeline"], NO_SKILL]
-    return Table("results", "Every measure", "With 95 % intervals by patient.", heads, rows)
+    names = [f"recall_{name}" for name in found.classes]
+    caption = "The share of each class that was got right."
+    if found.at == "candidates":
+        names = ["sensitivity_at_threshold", "false_positives_at_threshold", "lesions_reached"]
+        caption = "By lesion, at the threshold that each fold set without its test patients."
+    elif len(found.classes) == 2:
+        names = ["sensitivity", "specificity", "ppv", "npv"]
+        caption = "The predictive values (PPV, NPV) hold only for this study's mix of classes."
+    rows = [Row([metric_title(n), figure(n, own.get(n)), figure(n, chance.get(n))]) for n in names]
+    return Table("decisions", "The decisions made", caption, ["Measure", "Model", NO_SKILL], rows)
+
+
+def lesion_tables(found: Findings) -> Iterator[Table]:
+    *names, _ = headline_metrics(found.at)
+    rows = [
+        _row([curve.name], found.best["metrics"], [name + ending for name in names])
+        for ending, curve in found.froc.items()
+    ]
+    if rows:
+        rows.append(_row([NO_SKILL], found.metrics["no_skill"]["metrics"], names, "chance"))
+        caption = "Papers differ in which lesions they count, so compare like with like."
+        heads = ["Counted", *map(metric_title, names)]
+        yield Table("lesions", "By the lesions counted", caption, heads, rows)
 
 
 def flow_table(found: Findings) -> Table:
     names = dict(zip(found.metrics["classes"], found.classes, strict=True))
-    records = [
+    records: list[dict[str, Any]] = [
         {"class": names[label]}
         | {key: row[key] for key in ("patients", "cases", "used")}
         | {"set_aside": sum(row["set_aside"].values())}
@@ -84,6 +104,8 @@ def level_tables(found: Findings) -> Iterator[Table]:
         return
     names, rows, chance = headline_metrics(found.at), [], found.metrics["no_skill"]
     for level, key in levels.items():
+        if level == "sequence" and found.frames.empty and found.best[key] == found.best["metrics"]:
+            continue  # Each still is a sequence of its own.
         rows.append(_row([f"By {level}"], found.best[key], names))
         rows.append(_row([NO_SKILL], chance[key], names, "chance"))
     records = [
@@ -91,11 +113,9 @@ def level_tables(found: Findings) -> Iterator[Table]:
         for result in [*found.ranked, chance]
         for level, key in levels.items()
     ]
-    *first, last = levels
     caption = f"A larger unit is judged by the mean score of its {found.at}, once for each label."
     heads = ["Counted", *map(metric_title, names)]
-    title = f"By {', '.join(first)} and {last}"
-    yield Table("levels", title, caption, heads, rows, records=records)
+    yield Table("levels", "Results by unit", caption, heads, rows, records=records)
 
 
 def subgroup_tables(found: Findings) -> Iterator[Table]:

@@ -15,7 +15,6 @@ MOST_BARS = 100
 class Timeline:
     pseudonym: str
     label: str
-    frames: int
     right: float
     ends: tuple[str, str]
     """The first and the last frame's time or number."""
@@ -40,8 +39,12 @@ def video_frames(rows: pandas.DataFrame) -> pandas.DataFrame:
     return rows[rows["case"].duplicated(keep=False)].sort_values(["pseudonym", "unit"])
 
 
+def evenly(count: int, most: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+
+
 def timelines(frames: pandas.DataFrame) -> list[Timeline]:
-    """The videos with the most mistakes come first."""
+    """From the video with the most mistakes to that with the fewest; of very many, a spread."""
     if frames.empty:
         return []
     units, seconds, leads = (frames[name].to_numpy(float) for name in ("unit", "seconds", "lead"))
@@ -52,7 +55,7 @@ def timelines(frames: pandas.DataFrame) -> list[Timeline]:
     hits = (frames["label"] == frames["prediction"]).to_numpy(float)
     right = np.add.reduceat(hits, starts) / counts
     found = []
-    for n in right.argsort(kind="stable")[:MOST_VIDEOS]:
+    for n in right.argsort(kind="stable")[evenly(len(starts), MOST_VIDEOS)]:
         first, last = starts[n], starts[n] + counts[n] - 1
         since = units[first : last + 1] - units[first]
         step = max(np.median(np.diff(since)), since[-1] / (MOST_BARS - 1), 1)
@@ -63,6 +66,6 @@ def timelines(frames: pandas.DataFrame) -> list[Timeline]:
             for at in (first, last)
         )
         bars = list(zip(slots.tolist(), low.tolist(), high.tolist(), strict=True))
-        facts = names[first], labels[first], int(counts[n]), right[n]
+        facts = names[first], labels[first], right[n]
         found.append(Timeline(*facts, (begin, end), int(slots[-1]) + 1, bars))
     return found
