@@ -64,9 +64,10 @@ class Units:
 
 
 def image_measures(image: Video | Volume, bag: Bag) -> dict[str, float]:
-    """A scan's voxel size in millimetres, or the side of a square as large as a picture."""
+    """A scan's voxel size in millimetres, or a picture's mean side and whether it is round."""
     if isinstance(image, Video):
-        return {"picture size": float(np.sqrt(bag.planes.shape[2] * bag.planes.shape[3]))}
+        side = float(np.sqrt(bag.planes.shape[2] * bag.planes.shape[3]))
+        return {"picture size": side, "round field": float(bag.circle is not None)}
     pixel = float(np.median(image.spacing))  # two of the three lie in the slice
     return {"pixel size": pixel, "slice spacing": float(image.spacing.prod() / pixel**2)}
 
