@@ -168,7 +168,9 @@ def _copy(source: np.ndarray, start: int, target: np.ndarray, to: int, length: i
 
 
 @kernel
-def _filter(source: np.ndarray, step: int, taps: np.ndarray, out: np.ndarray, length: int) -> None:
+def _filter(
+    source: np.ndarray, step: int | np.intp, taps: np.ndarray, out: np.ndarray, length: int
+) -> None:
     """Filter the whole plane as one run, across rows or along them according to `step`."""
     radius = len(taps) - 1
     for k in range(0, radius + 1, 3):

@@ -128,7 +128,7 @@ def _grow(
         pixels = _draw(pool, rng, tried)
         values = gathered[: len(tried) * len(here)].reshape(len(tried), len(here))
         _gather(store, addresses, cells, here, offsets, tried, pixels, values)
-        best, chosen, cut = 0.0, 0, 0
+        best, chosen, cut = 0.0, 0, np.intp(0)
         for k in range(len(tried)):
             purity, level = _best_cut(
                 values[k], tokens[:positives], totals, leaf, histograms, steps, spare, squares
@@ -212,7 +212,7 @@ def _best_cut(
     steps: np.ndarray,
     ranked: np.ndarray,
     squares: np.ndarray,
-) -> tuple[float, int]:
+) -> tuple[float, np.intp]:
     """The highest sum over both sides of (squared class counts) / size, and the level to cut at.
 
     Only the patches with tokens need sorting; the background is merely counted.
@@ -242,7 +242,7 @@ def _best_cut(
         histograms[0, level], histograms[1, level] = 0, 0
 
     # Move the tokens to the left one by one, keeping both sides' sums of squared counts.
-    left, right = 0, 0
+    left = right = np.intp(0)
     for c in range(totals.shape[1]):
         right += np.intp(totals[0, c]) * np.intp(totals[0, c])
         totals[1, c] = 0
@@ -267,7 +267,7 @@ def _best_cut(
 
 
 @kernel
-def _partition(members: np.ndarray, values: np.ndarray, cut: int, spare: np.ndarray) -> int:
+def _partition(members: np.ndarray, values: np.ndarray, cut: np.intp, spare: np.ndarray) -> int:
     """Move the members at or below the cut to the front, keeping the order on both sides."""
     kept = 0
     for i in range(len(members)):

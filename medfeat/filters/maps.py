@@ -32,7 +32,8 @@ def boundary_maps(views: np.ndarray, forest: State) -> np.ndarray:
             planes[:, : part.shape[1], : part.shape[2]] = part
             _add_means(tile)
             target = maps[view, :, top : top + TILE, left : left + TILE]
-            reached = _descend(tile.reshape(-1), *target.shape[1:], roots, nodes, first_votes)
+            _, height, width = target.shape
+            reached = _descend(tile.reshape(-1), height, width, roots, nodes, first_votes)
             target[...] = _tally(reached, votes, counts).reshape(target.shape)
     return maps
 
@@ -58,7 +59,7 @@ def _checked(forest: State) -> list[np.ndarray]:
 
 
 @kernel
-def _unpack(node: np.uint64) -> tuple[int, int, int]:
+def _unpack(node: np.uint64) -> tuple[np.intp, np.intp, np.intp]:
     word = np.intp(node)
     return word & 0x1FFFF, word >> 17 & 0x1FFFF, word >> 34 & 0x3FFFFFFF
 
@@ -66,22 +67,22 @@ def _unpack(node: np.uint64) -> tuple[int, int, int]:
 @kernel
 def _stays_inside(roots: np.ndarray, nodes: np.ndarray) -> bool:
     """Whether every node reads within the tile, and leads onwards within its tree."""
-    faults, last = 0, PLANES * PLANE - _RUN
+    faults, last = np.intp(0), PLANES * PLANE - _RUN
     for t in range(len(roots) - 1):
         tree = nodes[roots[t] : roots[t + 1]]
         for n in range(len(tree)):
             first, second, link = _unpack(tree[n])
             onwards, within = link - 255 - (n << 9), (len(tree) << 9) - link - 256
-            faults |= last - first | last - second | onwards | within
-    return faults >= 0
+            faults |= (last - first) | (last - second) | onwards | within  # keeps any minus sign
+    return bool(faults >= 0)
 
 
 @kernel
-def _count_classes(votes: np.ndarray) -> int:
+def _count_classes(votes: np.ndarray) -> np.intp:
     highest = np.uint16(0)
     for i in range(len(votes)):
         highest = max(highest, np.uint16(votes[i]))
-    return (highest >> 1) + 1
+    return np.intp(highest >> 1) + 1
 
 
 @kernel
@@ -124,11 +125,10 @@ def _descend(
         while waiting:
             for _ in range(steps):
                 for i in range(waiting):
-                    here[i] = after[i]
-                    first, second, link = _unpack(tree[after[i]])
-                    after[i] = (
-                        np.intp(link + tile[first + pixels[i]] - tile[second + pixels[i]]) >> 9
-                    )
+                    pixel, node = pixels[i], after[i]
+                    first, second, link = _unpack(tree[node])
+                    a, b = tile[first + pixel], tile[second + pixel]
+                    here[i], after[i] = node, np.intp(link + a - b) >> 9
             kept = np.uintp(0)
             for i in range(waiting):
                 pixel, node = pixels[i], after[i]
@@ -151,7 +151,7 @@ def _take_busy_splits(tile: np.ndarray, tree: np.ndarray, at: np.ndarray) -> Non
         at[i] = 0
     for n in range(min(len(tree), 255)):
         first, second, link = _unpack(tree[n])
-        low, high = link - 255 >> 9, link + 255 >> 9
+        low, high = (link - 255) >> 9, (link + 255) >> 9
         if low == high or high > 255:
             continue
         threshold = (high << 9) - 1 - link
