@@ -7,12 +7,14 @@ import numpy as np
 from medfeat.data.volume import Volume
 from medfeat.findings.outlining import outline_at
 
-SAME_LESION = 0.5
-"""The share of the smaller of two outlines that lies in the other, if they are of one lesion."""
+SAME_LESION = 0.4
+"""A new outline with this share of its voxels in better findings is a duplicate."""
 
 
 @dataclass(eq=False)
 class Finding:
+    position: np.ndarray
+    """Of its best candidate, which is the point that the model judged."""
     outline: Volume
     """Boolean, on a cropped part of the scan's grid. No two findings share a voxel."""
     candidates: list[int]
@@ -22,12 +24,6 @@ class Finding:
     def voxels(self) -> np.ndarray:
         """LPS positions (voxels, 3)."""
         return self.outline.index_to_lps(np.argwhere(self.outline.array))
-
-    @property
-    def centre(self) -> np.ndarray:
-        """The centre of the voxel that is nearest to the centroid."""
-        voxels = self.voxels
-        return voxels[np.linalg.norm(voxels - voxels.mean(axis=0), axis=1).argmin()]
 
 
 def find(
@@ -46,19 +42,18 @@ def find(
     # Ties go by position, so that the order of the candidates changes nothing.
     order = np.lexsort((*positions.T, -scores))
     for index in order[scores[order] >= threshold].tolist():
-        new = Finding(outline_at(volume, positions[index], window), [index])
-        voxels = new.voxels
-        near = [old for old in findings if _boxes_meet(old.outline, new.outline)]
-        shared = [old.outline.nearest(voxels) for old in near]
-        shares = [
-            both.sum() / min(len(voxels), old.outline.array.sum())
-            for old, both in zip(near, shared, strict=True)
-        ]
-        if sum(shares) >= SAME_LESION:
-            near[int(np.argmax(shares))].candidates.append(index)
+        point = positions[index]
+        if holder := next((old for old in findings if old.outline.nearest(point)), None):
+            holder.candidates.append(index)
             continue
-        if near:
-            new.outline.array[new.outline.array.copy()] = ~np.any(shared, axis=0)
+        new = Finding(point, outline_at(volume, point, window), [index])
+        if near := [old for old in findings if _boxes_meet(old.outline, new.outline)]:
+            voxels = new.voxels
+            taken = np.array([old.outline.nearest(voxels) for old in near])
+            if taken.any(axis=0).mean() >= SAME_LESION:
+                near[taken.sum(axis=1).argmax()].candidates.append(index)
+                continue
+            new.outline.array[new.outline.array.nonzero()] = ~taken.any(axis=0)
         findings.append(new)
     return findings
 

@@ -68,7 +68,7 @@ def _caption(row: Mapping[str, Any]) -> tuple[str, str]:
 
 def _panels(scan: Volume, window: tuple[float, float], finding: Finding) -> list[Image.Image]:
     """The whole slice, and axial and coronal close-ups, shown as radiologists view them."""
-    across, centre = slice_axis(scan), finding.centre
+    across, centre = slice_axis(scan), finding.position
     normal = np.linalg.inv(scan.affine[:3, :3])[across]
     normal = normal / np.linalg.norm(normal)
     # The axial views lie in the scan's own slice, also under gantry tilt.
@@ -79,7 +79,7 @@ def _panels(scan: Volume, window: tuple[float, float], finding: Finding) -> list
     middle = (np.array(scan.array.shape) - 1) / 2
     middle[across] = scan.lps_to_index(centre)[across]
     whole = np.delete(scan.spacing * scan.array.shape, across).max()
-    close = max(_SMALLEST_VIEW_MM, 2.6 * np.abs(finding.voxels - centre).max())
+    close = max(_SMALLEST_VIEW_MM, 2.4 * np.abs(finding.voxels - centre).max())
 
     def cut(middle: np.ndarray, down: np.ndarray, width: float, marks: str) -> Image.Image:
         steps = np.array([down, right]) * width / _PANEL

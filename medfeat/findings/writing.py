@@ -44,7 +44,6 @@ def write_findings(
     threshold: float,
     *,
     window: tuple[float, float],
-    boundary_maps: Any = None,
 ) -> list[dict[str, Any]]:
     """Write the sheets and outlines of one scan, and return a row of `COLUMNS` for each finding.
 
@@ -62,7 +61,7 @@ def write_findings(
     ]
     summary = (
         f"{len(rows) or 'No'} finding{'s' * (len(rows) != 1)} among {len(scores)} "
-        f"candidate{'s' * (len(scores) != 1)}, at a score of {threshold:.3g} or more."
+        f"candidate{'s' * (len(scores) != 1)}, at a score of {round(threshold, 9):.3g} or more."
     )
     if not rows:
         summary += " This does not show that the scan is normal."
@@ -89,13 +88,13 @@ def _row(
     scores: np.ndarray,
     probabilities: np.ndarray | None,
 ) -> dict[str, Any]:
-    best, centre = finding.candidates[0], finding.centre
+    best, position = finding.candidates[0], finding.position
     short_axis = round(short_axis_mm(finding.outline), 1)
-    stored = round(volume.lps_to_index(centre)[slice_axis(volume)]) + 1
+    stored = round(volume.lps_to_index(position)[slice_axis(volume)]) + 1
     values = (
         rank,
-        *centre.round(2).tolist(),
-        slice_number(slices, centre) if slices else stored,
+        *position.round(2).tolist(),
+        slice_number(slices, position) if slices else stored,
         float(scores[best]),
         None if probabilities is None else float(probabilities[best]),
         short_axis,

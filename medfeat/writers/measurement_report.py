@@ -86,7 +86,12 @@ def _group(row: Mapping[str, Any], source: SourceSeries, seg: Dataset) -> Any:
         measurements.append(sr.Measurement(_CERTAINTY[0], percent, _CERTAINTY[1]))
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(segment.TrackingUID, segment.TrackingID),
-        referenced_segment=sr.ReferencedSegment.from_segmentation(seg, row["rank"]),
+        referenced_segment=sr.ReferencedSegment(
+            seg.SOPClassUID,
+            seg.SOPInstanceUID,
+            row["rank"],
+            source_series=sr.SourceSeriesForSegmentation(source.uid),
+        ),
         finding_category=ABNORMAL,
         finding_type=LESION,
         algorithm_id=sr.AlgorithmIdentification("medfeat", VERSION),
