@@ -9,9 +9,12 @@ from medfeat.data.training import State
 from medfeat.errors import InputError
 from medfeat.filters.channels import CHANNELS, channel_bytes
 from medfeat.filters.packing import PLANE, PLANES, ROW, TILE, WHOLE_SHARE
+from medfeat.filters.prefetch import prefetch
 
 _RUN = 2688
 """TILE * ROW in whole vectors: a tile's pixels as one run, with the margins between its rows."""
+_BATCH = 32
+"""Tiles that go down one tree while it is in the cache."""
 _BLOCK = 32
 
 
@@ -23,18 +26,22 @@ def boundary_maps(views: np.ndarray, forest: State) -> np.ndarray:
     roots, nodes, first_votes, votes = _checked(forest)
     count, rows, columns = views.shape
     maps = np.empty((count, 2, rows, columns), np.float32)
-    tile = np.zeros((PLANES, PLANE), np.uint8)
-    planes = tile[:CHANNELS, : ROW * ROW].reshape(CHANNELS, ROW, ROW)
+    tiles = np.zeros((min(count, _BATCH), PLANES, PLANE), np.uint8)
+    planes = tiles[:, :CHANNELS, : ROW * ROW].reshape(-1, CHANNELS, ROW, ROW)
     counts = np.zeros((_BLOCK, _count_classes(votes) // 32 * 32 + 32), np.uint32)
-    for view, channels in enumerate(channel_bytes(views)):
+    for start in range(0, count, _BATCH):
+        channels = channel_bytes(views[start : start + _BATCH])
         for top, left in itertools.product(range(0, rows, TILE), range(0, columns, TILE)):
-            part = channels[:, top : top + ROW, left : left + ROW]
-            planes[:, : part.shape[1], : part.shape[2]] = part
-            _add_means(tile)
-            target = maps[view, :, top : top + TILE, left : left + TILE]
-            _, height, width = target.shape
-            reached = _descend(tile.reshape(-1), height, width, roots, nodes, first_votes)
-            target[...] = _tally(reached, votes, counts).reshape(target.shape)
+            part = channels[:, :, top : top + ROW, left : left + ROW]
+            planes[: len(part), :, : part.shape[2], : part.shape[3]] = part
+            for tile in tiles[: len(part)]:
+                _add_means(tile)
+            target = maps[start : start + _BATCH, :, top : top + TILE, left : left + TILE]
+            batch, _, height, width = target.shape
+            flat = tiles[:batch].reshape(batch, -1)
+            reached = _descend(flat, height, width, roots, nodes, first_votes)
+            for view in range(batch):
+                target[view] = _tally(reached[view], votes, counts).reshape(2, height, width)
     return maps
 
 
@@ -99,22 +106,23 @@ def _add_means(tile: np.ndarray) -> None:
 
 @kernel
 def _descend(
-    tile: np.ndarray,
+    tiles: np.ndarray,
     rows: int,
     columns: int,
     roots: np.ndarray,
     nodes: np.ndarray,
     first_votes: np.ndarray,
 ) -> np.ndarray:
-    """(trees, pixels): where the votes of each pixel's leaf begin, or 0 if it has none."""
-    reached = np.empty((len(roots) - 1, rows * columns), np.uint32)
+    """(tiles, trees, pixels): where the votes of each pixel's leaf begin, or 0 if it has none."""
+    reached = np.empty((len(tiles), len(roots) - 1, rows * columns), np.uint32)
     early = np.empty(min(_RUN, (rows * ROW + 127) // 128 * 128), np.uint8)
     places, at = np.empty(rows * columns, np.uint32), np.empty(_RUN, np.uint32)
     queue = np.empty((3, len(places)), np.uint32)
     pixels, here, after = queue[0], queue[1], queue[2]
     for i in range(len(places)):
         places[i] = i // columns * ROW + i % columns
-    for t in range(len(reached)):
+    for t, view in np.ndindex(len(roots) - 1, len(tiles)):
+        tile = tiles[view]
         tree, starts = nodes[roots[t] : roots[t + 1]], first_votes[roots[t] :]
         _take_busy_splits(tile, tree, early)
         for i in range(len(places)):
@@ -137,7 +145,7 @@ def _descend(
                 kept += np.uintp(moved)
             waiting, steps = kept, 2
         for i in range(len(places)):
-            reached[t, i] = starts[at[places[i]]]
+            reached[view, t, i] = starts[at[places[i]]]
     return reached
 
 
@@ -191,6 +199,7 @@ def _tally(reached: np.ndarray, votes: np.ndarray, counts: np.ndarray) -> np.nda
                 first = reached[tree, np.uintp(start + p)]
                 queue[waiting, 0], queue[waiting, 1] = first, p
                 waiting += np.uintp(first != 0)
+                prefetch(votes, first)
         # Leaves differ in their number of votes, so take one from each in turn.
         while waiting:
             kept = np.uintp(0)

@@ -42,6 +42,13 @@ def test_describes_each_window_of_the_chosen_channels_in_order():
     )
 
 
+def test_windows_that_are_whole_planes_keep_their_order():
+    planes = np.random.default_rng(0).random((3, 1, 45, 45), np.float32)
+    bag = Bag(planes, np.array([[2, 0, 0], [0, 0, 0]], np.int32), (45, 45))
+    expected = felzenszwalb_hog(planes[[2, 0]]).reshape(2, 775)
+    np.testing.assert_array_equal(Fhog().describe(bag), expected)
+
+
 def test_refuses_cells_that_do_not_fit_and_repeated_channels():
     with pytest.raises(InputError, match="smaller cells"):
         felzenszwalb_hog(np.zeros((45, 4)), 9)

@@ -62,7 +62,12 @@ def test_maps_equal_scikit_learns_on_the_same_trees(peer, packed, shape):
     maps = boundary_maps(views, packed)
     np.testing.assert_allclose(maps[:, 0].ravel(), chances.sum(axis=1), atol=4e-5)
     np.testing.assert_allclose(maps[:, 1].ravel(), chances.max(axis=1), atol=1e-5)
-    np.testing.assert_array_equal(boundary_maps(views[1:], packed), maps[1:])
+
+
+def test_a_views_maps_do_not_depend_on_the_batch(packed):
+    views = simulated_views(35, 1, (20, 50))[0]
+    singly = np.concatenate([boundary_maps(view[None], packed) for view in views])
+    np.testing.assert_array_equal(boundary_maps(views, packed), singly)
 
 
 def test_every_split_is_as_pure_as_scikit_learns(data):
