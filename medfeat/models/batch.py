@@ -112,7 +112,7 @@ def _score_case(model: Model, order: Order) -> Result:
 
     def score(bag: Bag) -> tuple[np.ndarray, list[str], Heat | None]:
         scores, features = fitted.score(bag)
-        heat = heat_of(fitted, bag, scores, features) if films else None
+        heat = heat_of(fitted, bag, features) if films else None
         return scores, fitted.familiar.feature_flags(features), heat
 
     record: dict[str, Any] = {}

@@ -12,6 +12,7 @@ NOTICE = "For research only. Not a medical device."
 
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[FiniteFloat, Field(gt=0)]
+Measure = Annotated[FiniteFloat, Field(ge=0)]
 Origin = Literal["given", "generated"]
 ArrayPlace = Annotated[dict[Literal["$array"], Count], Field(min_length=1)]
 
@@ -44,17 +45,17 @@ class Scaling(_Strict):
     """Whether the classifier's own scores are probabilities."""
     threshold: FiniteFloat | None
     """For two classes: a score above it predicts the second."""
-    slope: Annotated[FiniteFloat, Field(ge=0)] | None
+    slope: Measure | None
     offsets: tuple[FiniteFloat, ...]
 
 
 class Seen(_Strict):
     """What the training data was like."""
 
-    sizes: dict[str, tuple[Positive, Positive]]
+    sizes: dict[str, tuple[Measure, Measure]]
     """The least and the most of each measure of the images."""
     centre: ArrayPlace
-    weights: ArrayPlace
+    axes: ArrayPlace
     limit: Positive | None
     """The distance from the centre beyond which features are flagged."""
 

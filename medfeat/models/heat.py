@@ -1,40 +1,34 @@
 """How much each patch of a frame speaks for each class."""
 
+import functools
+
 import numpy as np
 
 from medfeat.data.bag import Bag
 from medfeat.models.fitted import Fitted
 from medfeat.writers.annotated_video import Heat
 
-_CELLS = 8
-"""Along each side. Patches are left out by the cell, so that the cost grows only with them."""
+NEIGHBOURS = 9
+_MOST_VALUES = 2**22
 
 
-def patch_scores(fitted: Fitted, bag: Bag, scores: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """(windows, classes). After an encoder these are jackknife pseudo-values (Tukey, 1958).
-
-    Such a value is the score that a patch must have had, were the frame's score a plain mean, to
-    move it as much as leaving the patch out does.
-    """
-    if fitted.steps.encoder is None or len(features) == 1:
-        return fitted.score_features(features[:, None])
-    count, cells = len(features), np.arange(len(features))
-    if count > _CELLS**2:
-        corners = bag.windows[:, 1:] - bag.windows[:, 1:].min(axis=0)
-        cells = (corners * _CELLS // (corners.max(axis=0) + 1)) @ [_CELLS, 1]
-    _, cells, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-    values = np.tile(scores, (len(sizes), 1))
-    for size in np.unique(sizes[sizes < count]):
-        alike = np.flatnonzero(sizes == size)
-        for some in np.array_split(alike, min(len(alike), 1 + len(alike) * features.size // 2**22)):
-            rest = fitted.score_features(np.stack([features[cells != cell] for cell in some]))
-            values[some] += (count / size - 1) * (scores - rest)
-    return values[cells]
+def heat_of(fitted: Fitted, bag: Bag, features: np.ndarray) -> Heat:
+    """Each patch's own score or, as an encoder needs several, that of it and its neighbours."""
+    size = min(NEIGHBOURS, (len(features) + 1) // 2) if fitted.steps.encoder else 1
+    groups = _nearest(bag.windows[:, 1:].astype(np.int64).tobytes(), size)
+    pieces = np.array_split(groups, min(len(groups), 1 + size * features.size // _MOST_VALUES))
+    scores = np.concatenate([fitted.score_features(features[piece]) for piece in pieces])
+    values = leaning(fitted, scores).astype(np.float16)
+    return Heat(bag.planes.shape[2:], bag.windows[:, 1:], bag.size, values)
 
 
-def heat_of(fitted: Fitted, bag: Bag, scores: np.ndarray, features: np.ndarray) -> Heat:
-    leanings = leaning(fitted, patch_scores(fitted, bag, scores, features))
-    return Heat(bag.planes.shape[2:], bag.windows[:, 1:], bag.size, leanings.astype(np.float16))
+@functools.lru_cache(4)
+def _nearest(corners: bytes, count: int) -> np.ndarray:
+    """(windows, count). A recording's frames share their windows, so this is found once."""
+    points = np.frombuffer(corners, np.int64).reshape(-1, 2)
+    return np.array(
+        [np.square(points - p).sum(axis=1).argsort(stable=True)[:count].copy() for p in points]
+    )
 
 
 def leaning(fitted: Fitted, scores: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ class Watch:
                 scores, features = fitted.score(bag)
                 flags = fitted.familiar.size_flags(image_measures(video, bag))
                 flags += fitted.familiar.feature_flags(features)
-                heat = heat_of(fitted, bag, scores, features) if self._heat else None
+                heat = heat_of(fitted, bag, features) if self._heat else None
                 self.running.add(scores, bool(flags), video.still)
             record = {"frame": number, "seconds": frame.seconds}
             record |= shown_scores(scores, classes, fitted.calibration)

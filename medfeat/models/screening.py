@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medfeat.data.bag import Bag, Sampling
-from medfeat.data.pixels import luma
 from medfeat.data.video import Frame, Video
 from medfeat.models.fitted import Fitted
 from medfeat.pipeline.steps import Step
@@ -38,7 +37,7 @@ def unthinned(sampler: Step, **more: Any) -> Step:
 
 
 def screen(fitted: Fitted, video: Video, is_live: Callable[[], bool]) -> Iterator[Screened]:
-    from medfeat.samplers.frame_bags import Opening
+    from medfeat.samplers.frame_bags import Opening, _shots
     from medfeat.samplers.frame_quality import Shot, limits_of
 
     settings = fitted.steps.sampler.component
@@ -46,8 +45,7 @@ def screen(fitted: Fitted, video: Video, is_live: Callable[[], bool]) -> Iterato
         for bag in fitted.sample(video, Sampling()):
             yield Screened(bag.unit, Frame(bag.as_uint8().planes[0, 0], bag.seconds), bag)
         return
-    frames = enumerate(video.frames(grey=not settings.colour))
-    shots = (Shot(number, f.seconds, f.pixels, luma(f.pixels)) for number, f in frames)
+    shots = _shots(video, settings.colour, Sampling())
     held = yield from _opening(shots, video, is_live)
     if not held:
         return

@@ -14,7 +14,7 @@ UNDECIDED = "undecided"
 LEAST_FRAMES = 3
 LEAST_ODDS = 2.0
 """For the verdict against the next likeliest class, were the classes equally common."""
-LEAST_AGREEMENT = 2 / 3
+LEAST_AGREEMENT = 0.75
 EMPTY = ("dark", "saturated", "empty")
 
 
