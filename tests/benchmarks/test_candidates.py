@@ -23,7 +23,7 @@ from medfeat.data.volume import Volume
 from medfeat.samplers.views import Views
 stored = dict(np.load(sys.argv[1]))
 scan = Volume(stored.pop("array"), stored.pop("affine"))
-state = {"forest": stored | {"features": int(stored["features"])}}
+state = {"forest": stored}
 start, cpu = time.perf_counter(), time.process_time()
 assert len(list(Views().sample(scan, Sampling(threads=2), state))) == 50
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
