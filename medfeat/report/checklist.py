@@ -26,7 +26,7 @@ def checklist_table(found: Findings) -> Table:
     left_out = methods.exclusions(found) or f"No {found.at} were set aside."
     if flow["cases_without_units"]:
         left_out += f" {flow['cases_without_units']:,} of the cases gave no {found.at}."
-    steps = " \u2192 ".join(component.name for component in found.components)
+    steps = " \u2192 ".join(dict.fromkeys(component.name for component in found.components))
     items = [
         ("Size of the study", _BOTH, methods.data(found).removesuffix(methods.exclusions(found))),
         ("Data left out", _BOTH, left_out),

@@ -124,13 +124,17 @@ def _roc(found: Findings) -> Iterator[Figure]:
 def _froc(found: Findings) -> Iterator[Figure]:
     assert found.froc_no_skill is not None
     every = found.froc[""]
-    both = [every, *filter(None, [found.froc.get("_of_reached")])]
+    all_reached = found.best["metrics"]["lesions_reached"]["value"] == 1
+    both = [every] if all_reached else [every, *filter(None, [found.froc.get("_of_reached")])]
     series = [Series(curve, style, curve.name) for curve, style in zip(both, STYLES, strict=False)]
     series.append(Series(found.froc_no_skill, REFERENCE, "no skill (all lesions)"))
-    caption = (
-        "Lesions found against false alarms. A lesion that no candidate reaches can never be "
-        f"found, so the curve of all lesions is the one that a patient would meet. {_bands(both)}"
+    remark = (
+        "Every lesion has a candidate."
+        if all_reached
+        else "A lesion without a candidate can never be found, so the curve of all lesions is the "
+        "one that a patient would meet."
     )
+    caption = f"Lesions found against false alarms. {remark} {_bands(both)}"
     svg = line_chart("FROC curve", _FALSE_A_SCAN, _SENSITIVITY, series)
     yield Figure("froc", "FROC curve", caption, [svg])
     if sized := [curve for ending, curve in found.froc.items() if ending.endswith("mm")]:

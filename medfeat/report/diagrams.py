@@ -36,17 +36,13 @@ def flow_figure(found: Findings) -> Figure:
     if reasons:
         boxes.append((True, f"Set aside: {counted(aside, at)}" if aside else "Left out", reasons))
     names = dict(zip(found.metrics["classes"], found.classes, strict=True))
-    used = [f"{shortened(names[n], 34)}: {row['used']:,}" for n, row in flow["classes"].items()]
+    used = [
+        f"{shortened(names.get(n, n), 34)}: {row['used']:,}" for n, row in flow["classes"].items()
+    ]
     used = used if len(used) <= MOST_CONFUSED else [f"in {len(used)} classes"]
-    if at == "candidates":
-        reached = round(found.best["metrics"]["lesions_reached"]["value"] * found.lesions)
-        boxes.append(
-            (
-                True,
-                "Lesions without a candidate",
-                [f"{found.lesions - reached:,}, counted as missed"],
-            )
-        )
+    if at == "candidates" and (reached := found.best["metrics"]["lesions_reached"]["value"]) < 1:
+        missed = counted(round((1 - reached) * found.lesions), "lesions")
+        boxes.append((True, f"{missed} without a candidate", ["counted as missed"]))
     boxes.append((False, f"Scored: {counted(flow['used'], at)}", used))
     drawn, top = [], 1
     for side, head, lines in boxes:

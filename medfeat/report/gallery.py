@@ -117,7 +117,7 @@ class _Painter:
         sizes = [units.lesions[n].short_axis_mm for n in units.hits[row["preview"]]]
         lines += [f"short axis {size:.0f} mm" for size in sizes[:1] if size == size]
         if runs.at == "candidates" and (given := row.get("probability", np.nan)) == given:
-            lines.append(f"probability {given * 100:.0f} %")
+            lines.append(f"probability {min(max(given * 100, 0.1), 99.9):.1f} %")
         for node in head.lineage():
             if node.step.kind == "filter":
                 bag = self._filtered(node, bag)

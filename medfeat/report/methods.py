@@ -139,22 +139,28 @@ def software(found: Findings) -> str:
 
 
 def _phrase(alike: list[Component]) -> str:
-    """'lbp', histogram of ... (Ojala et al., 2002; radius 5, points 16)"""
+    """As in: 'lbp': histogram of local binary patterns (Ojala et al., 2002; radius 5)."""
     first = alike[0]
-    settings = [
-        ", ".join(
-            f"{setting.name.replace('_', ' ')} {setting.value}"
-            for place, setting in enumerate(component.settings)
-            if place < _LEADING_SETTINGS or not setting.is_default
-        )
-        for component in alike
-    ]
-    citation = re.sub(r" \((\d{4}\w?)\)", r", \1", first.citation)
-    notes = "; ".join(filter(None, [citation, *settings]))
-    word = re.split(r"\W", first.summary)[0]
-    proper = word in first.citation or not word[1:].islower()
-    summary = (
-        first.summary if proper and word != "A" else first.summary[:1].lower() + first.summary[1:]
+    settings: dict[str, list[str]] = {}
+    for component in alike:
+        for place, (name, value, is_default) in enumerate(component.settings):
+            if name != "at" and (place < _LEADING_SETTINGS or not is_default):
+                settings.setdefault(name.replace("_", " "), []).append(value)
+    listed = ", ".join(
+        f"{name} {values[0] if len(set(values)) == 1 else ' and '.join(values)}"
+        for name, values in settings.items()
     )
-    summary = re.sub(r" \(([^()]*)\)$", r", or \1", summary)
-    return f"'{first.name}'" + f": {summary}" * bool(summary) + f" ({notes})" * bool(notes)
+    citation = re.sub(r" \((\d{4}\w?)\)", r", \1", first.citation)
+    notes = "; ".join(filter(None, [citation, listed]))
+    return f"'{first.name}'{_clause(first)}" + f" ({notes})" * bool(notes)
+
+
+def _clause(component: Component) -> str:
+    """Its one-line help, to follow its name. That of a filter begins with a verb."""
+    text = re.sub(r" \(([^()]*)\)$", r", or \1", component.summary)
+    if not text:
+        return ""
+    word = re.split(r"\W", text)[0]
+    if word == "A" or (word[1:].islower() and word not in component.citation):
+        text = text[0].lower() + text[1:]
+    return f", which {text}" if component.kind == "filter" and word.endswith("s") else f": {text}"

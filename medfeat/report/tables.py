@@ -82,7 +82,7 @@ def lesion_tables(found: Findings) -> Iterator[Table]:
 def flow_table(found: Findings) -> Table:
     names = dict(zip(found.metrics["classes"], found.classes, strict=True))
     records: list[dict[str, Any]] = [
-        {"class": names[label]}
+        {"class": names.get(label, label)}
         | {key: row[key] for key in ("patients", "cases", "used")}
         | {"set_aside": sum(row["set_aside"].values())}
         | {f"set_aside_{why}": count for why, count in row["set_aside"].items()}
@@ -104,9 +104,10 @@ def level_tables(found: Findings) -> Iterator[Table]:
         return
     names, rows, chance = headline_metrics(found.at), [], found.metrics["no_skill"]
     for level, key in levels.items():
-        if level == "sequence" and found.frames.empty and found.best[key] == found.best["metrics"]:
+        row = _row([f"By {level}"], found.best[key], names)
+        if level == "sequence" and found.frames.empty and row.cells[1:] == rows[0].cells[1:]:
             continue  # Each still is a sequence of its own.
-        rows.append(_row([f"By {level}"], found.best[key], names))
+        rows.append(row)
         rows.append(_row([NO_SKILL], chance[key], names, "chance"))
     records = [
         {"pipeline": result["pipeline"], "level": level} | _flat(result[key])

@@ -12,6 +12,7 @@ import medfeat
 from medfeat.evaluation.wording import figure
 from medfeat.report.answer import answer
 from medfeat.report.findings import main_findings
+from medfeat.report.pictures import tokens
 from tests.report.studies import PIPELINE, arrays, manifest, page, pictures, table, verdict
 
 
@@ -172,3 +173,11 @@ def test_a_notebook_shows_the_table_and_the_curve():
     assert isinstance(run, medfeat.Run)
     assert "no skill" in shown and shown.count("<figure") == 1
     assert figure("auc", run.metrics["results"][0]["metrics"]["auc"]) in shown
+
+
+def test_tokens_are_laid_out_in_rows():
+    patches = np.random.default_rng(0).random((27, 15, 15))
+    patches /= patches.max(axis=(1, 2), keepdims=True)
+    (sheet,) = pictures(f'src="{tokens(patches)}"')
+    np.testing.assert_allclose(sheet[49::3, 49:94:3], 235 * (1 - patches[26]), atol=0.5)
+    assert (sheet[49:, 98:] == 255).all()
