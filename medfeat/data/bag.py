@@ -4,7 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -89,3 +89,5 @@ class Sampling:
     """Remarks for the run's record, free of paths and identifiers."""
     field: np.ndarray | None = None
     """(rows, columns) bool: the part of a video's frames to use, where the user drew one."""
+    survey: dict[str, Any] | None = None
+    """What the sampler's own `survey` gave for this image, where the engine has kept it."""

@@ -18,8 +18,9 @@ class TrainingCase:
     inputs: Callable[[], Iterator[Any]]
     """Streams what the step will be applied to, afresh at each call.
 
-    A sampler gets the one Video or Volume; a filter or descriptor each Bag; an encoder or
-    classifier float32 blocks of (bags, windows, features), with one window a bag once encoded.
+    A sampler gets the one Video or Volume, or what its own `survey` made of it; a filter or
+    descriptor each Bag; an encoder or classifier float32 blocks of (bags, windows, features), with
+    one window a bag once encoded.
     """
     labels: np.ndarray
     """The class number of each bag; for candidates 1 is a lesion. Empty for a sampler."""

@@ -11,6 +11,7 @@ from medfeat.pipeline.cache import Cache
 from medfeat.pipeline.case_work import CaseOrder, CaseTask, run_cases
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys, case_keys
+from medfeat.pipeline.steps import Step
 from medfeat.pipeline.units import Units, make_units
 from medfeat.pipeline.workers import Crashed, Workers
 from medfeat.study.cases import Study, by_message
@@ -47,12 +48,13 @@ class CaseRuns:
         self._groups = groups
         self._refuse_copies({number: keys.image for number, keys in self.keys.items()})
 
-    def store(self, wanted: Mapping[int, Sequence[Node]]) -> None:
-        """See that the cache has each case's annotation and its output of these nodes."""
+    def store(self, wanted: Mapping[int, Sequence[Node]], surveyors: Sequence[Step] = ()) -> None:
+        """See that the cache has each case's annotation, surveys and output of these nodes."""
         orders = [
-            CaseOrder(number, self.study.cases[number], self.keys[number], nodes)
+            CaseOrder(number, self.study.cases[number], self.keys[number], nodes, surveyors)
             for number, nodes in sorted(wanted.items())
-            if number not in self.faults and not self._is_stored(number, nodes)
+            if number not in self.faults
+            and not (self._is_stored(number, nodes) and self._is_surveyed(number, surveyors))
         ]
         if orders:
             later = any(node.level for order in orders for node in order.outputs)
@@ -92,6 +94,9 @@ class CaseRuns:
         entries = {keys.entry(node.key, part) for node in nodes}
         entries |= {keys.entry(node.sampler.key, stored.UNITS) for node in nodes}
         return all(map(self.cache.has, filter(None, [keys.truth, *entries])))
+
+    def _is_surveyed(self, number: int, steps: Sequence[Step]) -> bool:
+        return all(self.cache.has(self.keys[number].entry(s.key, stored.SURVEY)) for s in steps)
 
     def _batches(self, orders: list[CaseOrder]) -> list[list[CaseOrder]]:
         """The largest first, so that workers end together; small ones share a task."""

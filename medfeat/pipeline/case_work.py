@@ -20,6 +20,7 @@ from medfeat.pipeline.cache import Cache
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys
 from medfeat.pipeline.units import recorded
+from medfeat.pipeline.steps import Step
 from medfeat.study.cases import Case
 from medfeat.study.truth import annotate, read_case_mask
 
@@ -32,6 +33,8 @@ class CaseOrder(NamedTuple):
     keys: Keys
     outputs: Sequence[Node]
     """The nodes whose output is to be stored."""
+    surveyors: Sequence[Step] = ()
+    """The samplers whose survey is to be stored, before they are fitted."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ def run_cases(task: CaseTask) -> dict[int, str]:
     faults = {}
     for order in task.orders:
         try:
-            _CasePass(task.cache, task.at, order.case, order.keys, state).run(order.outputs)
+            work = _CasePass(task.cache, task.at, order.case, order.keys, state)
+            work.run(order.outputs)
+            for step in order.surveyors:
+                work.survey(step)
         except InputError as error:
             faults[order.number] = str(error)
         except ComponentError as error:
@@ -100,6 +106,14 @@ class _CasePass:
                     for block in stored.blocks(self.cache, node.parents, self.keys):
                         write({"values": apply_to_block(node.step, self.state(node), block)})
 
+    def survey(self, step: Step) -> State:
+        key = self.keys.entry(step.key, stored.SURVEY)
+        if not self.cache.has(key):
+            image = self.image
+            with step.blamed():
+                self.cache.put(key, step.component.survey(image, cores.available()))
+        return self.cache.get(key)
+
     def _has(self, node: Node, part: str = "") -> bool:
         return self.cache.has(self.keys.entry(node.key, part))
 
@@ -124,6 +138,8 @@ class _CasePass:
         sampling = Sampling(self.case.frames, self._points(), cores.available())
         if self.at == "frames" and isinstance(image, Video):
             sampling.field = self.case.drawn_field()
+        if node.learns and node.step.surveys and sampling.points is None:
+            sampling.survey = self.survey(node.step)
         record: dict[str, Any] = {}
         bags = sample(node.step, self.state(node), image, sampling)
         for place, bag in enumerate(recorded(bags, image, sampling, record)):

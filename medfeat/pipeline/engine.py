@@ -257,13 +257,13 @@ class Engine:
             fits = [self._fit(node) for node in unfitted if node.level == level]
             names = dict.fromkeys(fit.node.step.entry.name for fit in fits)
             self._map(run_fit, fits, f"Fitting {', '.join(names)}", [1] * len(fits))
-            orders: dict[int, list[Node]] = {}
-            for node in unfitted if level == 0 else ():
-                orders |= {} if node.parents else {number: [] for number in self._train[node]}
+            samplers = [node for node in unfitted if level == 0 and not node.parents]
+            orders: dict[int, list[Node]] = {n: [] for node in samplers for n in self._train[node]}
             for node, numbers in wanted.items():
                 for number in numbers if node.level == level else ():
                     orders.setdefault(number, []).append(node)
-            self.cases.store(orders)
+            surveyors = {node.step.key: node.step for node in samplers if node.step.surveys}
+            self.cases.store(orders, list(surveyors.values()))
         self._recall_notes(fitted)
 
     def _fit(self, node: Node) -> Fit:

@@ -103,6 +103,8 @@ def _scores(fit: Fit, state: State, blocks: Any) -> np.ndarray:
 
 
 def _stored_inputs(fit: Fit, member: Member) -> Iterator[Any]:
+    if fit.node.step.surveys:
+        return fit.cache.records(member.keys.entry(fit.node.step.key, stored.SURVEY))
     if member.case:
         return _image(member.case)
     if fit.node.parents[0].gives_bags:

@@ -41,6 +41,11 @@ class Step:
         code = code_digest(self.component)
         return digest(self.kind, self.to_json(), self.entry.version, code)
 
+    @property
+    def surveys(self) -> bool:
+        """A sampler that learns may do what needs no training in `survey`, once for all folds."""
+        return self.kind == "sampler" and hasattr(self.component, "survey")
+
     def to_json(self) -> dict[str, Any]:
         return {"name": self.entry.name, **dataclasses.asdict(self.component)}
 

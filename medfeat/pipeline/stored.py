@@ -18,6 +18,7 @@ from medfeat.study.truth import Annotation
 UNITS = "units"
 """The part of a sampler's entry that says which bags it made of a case, and what it left out."""
 NOTES = "notes"
+SURVEY = "survey"
 
 
 def bag_record(bag: Bag) -> dict[str, Any]:

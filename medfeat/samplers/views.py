@@ -66,19 +66,21 @@ class Views:
         """Whether `fit` is needed: only to generate candidates where none are given."""
         return self.at == "candidates" and not has_points
 
+    def survey(self, image: Video | Volume, threads: int = 1) -> State:
+        """The blobs of a scan: most of the generator's work, and the same in every fold."""
+        from medfeat.samplers.candidates import survey
+
+        return survey(_scan(image), self.window, self.search_spacing, threads)._asdict()
+
     def fit(self, training: Training) -> State:
-        from medfeat.samplers.candidates import fit_generator, survey
+        from medfeat.samplers.candidates import Survey, fit_generator
 
         if not any(case.lesions for case in training.cases):
             raise InputError(
                 "The candidate generator learns from lesions, and the training scans have none. "
                 "Add a mask column or --lesions, or give --candidates."
             )
-        surveys = (
-            survey(_scan(image), self.window, self.search_spacing, training.threads)
-            for case in training.cases
-            for image in case.inputs()
-        )
+        surveys = (Survey(**found) for case in training.cases for found in case.inputs())
         return fit_generator(surveys, training)
 
     def sample(
@@ -101,9 +103,9 @@ class Views:
                 "There are no candidates, and no generator was trained to propose them. "
                 "Give --candidates, or use a model that was trained without them."
             )
-        from medfeat.samplers.candidates import best_candidates, survey
+        from medfeat.samplers.candidates import Survey, best_candidates
 
-        found = survey(volume, self.window, self.search_spacing, sampling.threads)
+        found = Survey(**(sampling.survey or self.survey(volume, sampling.threads)))
         if not len(found.positions):
             sampling.notes.append(
                 "The scan shows no blob within the window, so it has no candidates. "

@@ -90,7 +90,7 @@ def test_simulated_nodes_in_whole_abdomens():
 def test_a_full_scan_takes_under_a_minute_and_4_gb(tmp_path):
     small = [simulate_scan(seed=seed) for seed in range(12)]
     cases = [
-        TrainingCase(lambda scan=scan: iter([scan]), np.empty(0), lesions=mask_lesions(mask))
+        TrainingCase([Views().survey(scan)].__iter__, np.empty(0), lesions=mask_lesions(mask))
         for scan, mask in small
     ]
     forest = Views().fit(Training(cases))["forest"]

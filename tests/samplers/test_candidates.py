@@ -27,9 +27,8 @@ def scans():
 
 
 def training(scans, lesions=mask_lesions, **settings):
-    """Each scan can be read only once."""
     cases = [
-        TrainingCase(lambda once=iter([scan]): once, np.empty(0), lesions=lesions(mask))  # noqa: B008
+        TrainingCase([VIEWS.survey(scan)].__iter__, np.empty(0), lesions=lesions(mask))
         for scan, mask in scans
     ]
     return Training(cases, **settings)
