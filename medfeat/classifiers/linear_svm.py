@@ -39,7 +39,7 @@ class LinearSvm:
         from medfeat.classifiers.squared_hinge import fit_hyperplane
 
         costs = self.c * used
-        if not _is_detection(training) if self.balanced is None else self.balanced:
+        if not training.detection if self.balanced is None else self.balanced:
             counts = np.bincount(rows.labels[used], minlength=training.classes)
             costs *= used.sum() / np.count_nonzero(counts) / counts.clip(1)[rows.labels]
         weights, converged = fit_hyperplane(rows.x, rows.labels == label, costs)
@@ -57,11 +57,3 @@ def decision_values(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         )
     # Unlike BLAS, einsum gives a row the same value in any batch.
     return np.einsum("rf,sf->rs", rows, weights[:, :-1]) + weights[:, -1]
-
-
-def _is_detection(training: Training) -> bool:
-    """Whether the bags are points in scans of which those of class 0 lie in no lesion."""
-    return training.classes == 2 and all(
-        case.lesion_mm is not None and np.isnan(case.lesion_mm[case.labels == 0]).all()
-        for case in training.cases
-    )

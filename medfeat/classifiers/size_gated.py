@@ -37,12 +37,12 @@ class SizeGated(LinearSvm):
         return {"weights": np.stack(planes), "ranges": np.array(ranges)}
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
-        """Column 1 is the scaled score. It beats column 0 where either SVM says 'lesion'."""
+        """The larger scaled score, counted from midway between the SVMs' scaled boundaries."""
         low, high = state["ranges"].T
         scale = np.divide(1, high - low, out=np.zeros_like(low), where=high > low)
         values = decision_values(rows, state["weights"])
-        best = ((values - low) * scale).max(axis=1)
-        return np.column_stack([best - (values * scale).max(axis=1), best])
+        best = ((values - low) * scale).max(axis=1) + (low * scale).mean()
+        return np.column_stack([-best, best])
 
     def _groups(
         self, positive: np.ndarray, sizes: np.ndarray, notes: list[str]

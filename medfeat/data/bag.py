@@ -36,6 +36,8 @@ class Bag:
 
     def tiles(self) -> np.ndarray:
         """The windows cut out: (windows, channels, rows, columns)."""
+        if self.size == self.planes.shape[2:]:
+            return self.planes[self.windows[:, 0]]
         rows, columns = self.size
         return np.stack(
             [self.planes[p, :, y : y + rows, x : x + columns] for p, y, x in self.windows]

@@ -53,6 +53,8 @@ class Training:
     """Cores that this fit may use. Results must not depend on it."""
     normalised: bool = False
     """The encoder has put the features on one scale already."""
+    detection: bool = False
+    """The bags are candidates, and class 1 is those that hit a lesion."""
     notes: list[str] = field(default_factory=list)
     """Warnings for the run's record, free of paths and identifiers."""
 

@@ -37,9 +37,7 @@ class Fhog:
     def describe(self, bag: Bag) -> np.ndarray:
         from medfeat.descriptors.fhog import felzenszwalb_hog
 
-        bag = bag.select(self.channels).as_float()
-        whole_planes = bag.size == bag.planes.shape[2:]
-        tiles = bag.planes[bag.windows[:, 0]] if whole_planes else bag.tiles()
+        tiles = bag.select(self.channels).as_float().tiles()
         return felzenszwalb_hog(tiles, self.cell).reshape(len(tiles), -1)
 
     def names(self, channels: Sequence[str], size: tuple[int, int]) -> list[str]:

@@ -139,7 +139,8 @@ def _learn(fit: Fit, inputs: Inputs) -> tuple[State, list[str]]:
             )
         )
     normalised = any(getattr(p.step.component, "normalised", False) for p in fit.node.parents)
-    training = Training(cases, fit.classes, fit.seed, cores.available(), normalised)
+    detection = getattr(fit.node.sampler.step.component, "at", None) == "candidates"
+    training = Training(cases, fit.classes, fit.seed, cores.available(), normalised, detection)
     with step.blamed():
         # Through its stored form, so that it acts the same fresh, cached or from a model file.
         state = join_state(*split_state(step.component.fit(training)))

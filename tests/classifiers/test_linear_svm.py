@@ -12,7 +12,8 @@ from medfeat.errors import InputError
 
 def training(x, labels, sizes=None):
     case = TrainingCase(lambda: iter([x[:, None]]), labels, lesion_mm=sizes)
-    return Training([case], classes=max(2, labels.max() + 1))
+    detection = sizes is not None and np.isnan(sizes[labels == 0]).all()
+    return Training([case], classes=max(2, labels.max() + 1), detection=detection)
 
 
 def clusters(counts, features=20):
@@ -77,18 +78,18 @@ def gated_study():
 
 def test_size_gating_keeps_the_larger_of_two_scaled_svms():
     x, labels, sizes, groups = gated_study()
-    scaled, margins = [], []
+    scaled, boundaries = [], []
     for left_out in (1, 2):
         used = groups != left_out
         values = liblinear(x, labels, weights=used.astype(float))
         scaled.append((values - values[used].min()) / np.ptp(values[used]))
-        margins.append(values)
+        boundaries.append(-values[used].min() / np.ptp(values[used]))
     data = training(x, labels, sizes)
     scores = SizeGated().score(x, SizeGated().fit(data))
-    np.testing.assert_allclose(scores[:, 1], np.max(scaled, axis=0), atol=2e-3)
-    margin = np.max(margins, axis=0)
-    clear = np.abs(margin) > 0.01
-    np.testing.assert_array_equal(scores.argmax(axis=1)[clear], margin[clear] > 0)
+    np.testing.assert_allclose(
+        scores[:, 1], np.max(scaled, axis=0) - np.mean(boundaries), atol=2e-3
+    )
+    np.testing.assert_array_equal(scores[:, 0], -scores[:, 1])
     assert not data.notes
 
 
@@ -100,7 +101,7 @@ def test_size_gating_says_why_it_trains_one_svm(size, why):
     data = training(x, labels, np.where(labels, size, np.nan))
     scores = SizeGated().score(x, SizeGated().fit(data))
     values = liblinear(x, labels)
-    np.testing.assert_allclose(scores[:, 1], (values - values.min()) / np.ptp(values), atol=2e-3)
+    np.testing.assert_allclose(scores[:, 1], values / np.ptp(values), atol=2e-3)
     assert why in data.notes[0]
 
 

@@ -91,7 +91,7 @@ def test_froc_can_be_recomputed_from_the_run(run_medfeat, export, tmp_path, give
         inside = medfeat.read_mask(export / case / "nodes.dcm", like=scan).nearest(
             some[[*"xyz"]].values
         )
-        assert inside.tolist() == some["lesion"].fillna(0).astype(int).tolist()
+        assert inside.tolist() == some["lesion"].fillna("0").astype(int).tolist()
     # At 3 a scan, the four scans allow 12 false positives: count the lesions above the 13th.
     cut = np.sort(rows["score"][rows["lesion"].isna()])[-13]
     best = rows.groupby(["case", "lesion"])["score"].max()

@@ -26,9 +26,9 @@ def scans():
     return [simulate_scan((80, 80, 40), (1.5, 1.5, 2.5), nodes=5, seed=seed) for seed in range(11)]
 
 
-def training(scans, lesions=mask_lesions, **settings):
+def training(scans, lesions=mask_lesions, views=VIEWS, **settings):
     cases = [
-        TrainingCase([VIEWS.survey(scan)].__iter__, np.empty(0), lesions=lesions(mask))
+        TrainingCase([views.survey(scan)].__iter__, np.empty(0), lesions=lesions(mask))
         for scan, mask in scans
     ]
     return Training(cases, **settings)
@@ -148,7 +148,7 @@ def test_refusals(scans, state):
     with pytest.raises(InputError, match="have none"):
         VIEWS.fit(training(scans[:1], lambda mask: []))
     with pytest.raises(InputError, match="nothing to learn from"):
-        Views(window=(2000, 3000)).fit(training(scans[:1]))
+        VIEWS.fit(training(scans[:1], views=Views(window=(2000, 3000))))
     with pytest.raises(InputError, match="no generator was trained"):
         VIEWS.sample(scan, Sampling())
     with pytest.raises(InputError, match="no lesions"):

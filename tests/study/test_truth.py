@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medfeat import InputError, Volume
-from medfeat.data.lesions import Lesion
+from medfeat.data.bag import Sampling
+from medfeat.data.lesions import Lesion, outline_planes
+from medfeat.samplers.views import Views
 from medfeat.study.cases import Candidate, Case
 from medfeat.study.outlines import mask_lesions
 from medfeat.study.truth import annotate, hits
@@ -67,3 +69,14 @@ def test_a_point_lesion_is_a_sphere_that_ends_before_its_radius():
     assert struck(None, marks, table) == [["a", "b"], []]
     with pytest.raises(InputError, match="neither a size nor an outline"):
         struck(None, marks, [Lesion("a", np.zeros(3))])
+
+
+@given(st.integers(0, 999))
+def test_outlines_fall_on_a_bag_where_its_pixels_lie(seed):
+    random = np.random.default_rng(seed)
+    mask = two_cubes(1, 2)
+    mask.affine[:3, :3] = np.eye(3) + random.normal(0, 0.2, (3, 3))
+    outlines = [lesion.outline for lesion in mask_lesions(mask)]
+    points = mask.index_to_lps(random.uniform(2, 12, (1, 3)))
+    (bag,) = Views(size=21).sample(mask, Sampling(points=points))
+    assert np.array_equal(outline_planes(bag, outlines), mask.nearest(bag.pixel_positions()))
