@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-LARGEST_RADIUS_MM = 30
+LARGEST_RADIUS_MM, LONGEST_SEMI_AXIS_MM = 30, 40
 FEWEST_POINTS = 8
 _DRAWS = np.random.default_rng(0).random((200, 4))
 _REFINEMENTS = 6
@@ -100,10 +100,11 @@ def _refine(current: Ellipsoid, points: np.ndarray) -> Ellipsoid | None:
         normal, (terms * weights) @ (x * x + y * y + z * z)
     )
     form = np.eye(3) - [[xx, xy, xz], [xy, yy, yz], [xz, yz, -xx - yy]]
-    if np.linalg.eigvalsh(form)[0] < _FLATTEST:
+    flatness = np.linalg.eigvalsh(form)[0]
+    if flatness < _FLATTEST:
         return None
     shift = np.linalg.solve(form, linear) / 2
     scale = constant + shift @ form @ shift
-    if scale <= 0:
+    if not 0 < scale * radius**2 / flatness <= LONGEST_SEMI_AXIS_MM**2:
         return None
     return Ellipsoid(current.centre + shift * radius, form / (scale * radius**2))

@@ -36,7 +36,7 @@ def outline_at(volume: Volume, point: np.ndarray, window: tuple[float, float]) -
     next centre, so the point may lie anywhere in the lesion. The outline follows the rays, and the
     ellipsoid where they leak. With no edge in reach it is a ball of 5 mm.
     """
-    near = _crop(volume, point, _LENGTH_MM + 5)
+    near = _crop(volume, point, np.full(3, _LENGTH_MM + 5))
     # Fat is at the window's floor, and its noise must survive to be measured.
     floor = window[0] - (window[1] - window[0]) / 2
     near.array = np.array(near.array, np.float32, order="C")
@@ -95,20 +95,22 @@ def _ray_lengths(near: Volume, shape: Ellipsoid, darkest: float, settled: bool) 
 
 def _voxels(near: Volume, shape: Ellipsoid, ratios: np.ndarray) -> Volume:
     """What lies within the ellipsoid, once that is stretched along each ray by its ratio."""
-    box = _crop(near, shape.centre, (ratios * shape.radii(_DIRECTIONS)).max() + 1)
-    positions = box.index_to_lps(np.moveaxis(np.indices(box.array.shape), 0, -1))
-    reach = shape.reach(positions)
+    half = ratios.max() * np.sqrt(np.linalg.inv(shape.form).diagonal())
+    box = _crop(near, shape.centre, half)
+    steps, corner = box.affine[:3, :3].astype(np.float32), box.affine[:3, 3] - shape.centre
+    indices = np.indices(box.array.shape, np.float32).reshape(3, -1)
+    away = steps @ indices + corner[:, None].astype(np.float32)
+    reach = np.sqrt((shape.form.astype(np.float32) @ away * away).sum(axis=0))
     inside = reach <= max(ratios.min(), reach.min())
-    doubtful = ~inside & (reach < ratios.max())
-    away = (positions[doubtful] - shape.centre).astype(np.float32)
-    inside[doubtful] = (
-        reach[doubtful] < ratios[(away @ _DIRECTIONS.T.astype(np.float32)).argmax(axis=1)]
-    )
-    return Volume(inside, box.affine)
+    doubtful = np.flatnonzero(~inside & (reach < ratios.max()))
+    nearest_ray = (away.T[doubtful] @ _DIRECTIONS.T.astype(np.float32)).argmax(axis=1)
+    inside[doubtful] = reach[doubtful] < ratios[nearest_ray]
+    return Volume(inside.reshape(box.array.shape), box.affine)
 
 
-def _crop(volume: Volume, centre: np.ndarray, radius: float) -> Volume:
-    half = radius * np.linalg.norm(np.linalg.inv(volume.affine[:3, :3]), axis=1)
+def _crop(volume: Volume, centre: np.ndarray, half_mm: np.ndarray) -> Volume:
+    """The voxels around an LPS box, of which `half_mm` are the half widths."""
+    half = np.abs(np.linalg.inv(volume.affine[:3, :3])) @ half_mm
     last, index = np.array(volume.array.shape) - 1, volume.lps_to_index(centre)
     low = np.floor(index - half).clip(0, last).astype(int)
     high = np.ceil(index + half).clip(0, last).astype(int)

@@ -83,7 +83,8 @@ class SourceSeries:
 
 def dataset(**attributes: Any) -> Dataset:
     made = Dataset()
-    made.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(made, keyword, value)
     return made
 
 

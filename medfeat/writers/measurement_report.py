@@ -26,7 +26,7 @@ _CENTRE = Code("111010", "DCM", "Center")
 _COMMENT = Code("121106", "DCM", "Comment")
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _CT = Code("25045-6", "LN", "CT unspecified body region")
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 
 
 def write_sr(

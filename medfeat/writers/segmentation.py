@@ -1,5 +1,6 @@
 """Outlines as a binary DICOM SEG on the slices of the source series."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import CTImageStorage, generate_uid
 from pydicom.valuerep import format_number_as_ds
+from scipy import ndimage
 
 from medfeat.data.volume import Volume
 from medfeat.writers.derived import (
@@ -40,12 +42,12 @@ def write_seg(
     source: SourceSeries,
     segments: Sequence[Segment],
     description: str,
-    seed: Sequence[str] | None = None,
+    seed: Sequence[str] = (),
 ) -> Dataset:
     """Segments are numbered from 1, and must not overlap. A `seed` makes the UIDs repeatable."""
 
     def new_uid(role: str) -> str:
-        return generate_uid(entropy_srcs=seed and [*seed, role])
+        return generate_uid(entropy_srcs=[*seed, role] if seed else None)
 
     planes = _label_planes(source, segments)
     with quietly():
@@ -81,39 +83,50 @@ def write_seg(
 
 def _label_planes(source: SourceSeries, segments: Sequence[Segment]) -> dict[int, np.ndarray]:
     """The segment of each pixel, for the slices that have any, or else for the first."""
+    dtype = np.min_scalar_type(len(segments))
+    planes: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(source.shape, dtype))
+    for number, segment in enumerate(segments, 1):
+        if segment.outline is not None:
+            for place, pixels in _on_slices(source, segment.outline).items():
+                planes[place][tuple(pixels)] = number
+    return dict(sorted(planes.items())) or {0: planes[0]}
+
+
+def _on_slices(source: SourceSeries, outline: Volume) -> dict[int, np.ndarray]:
+    """The rows and columns (2, pixels) inside an outline, for each stored slice that it meets."""
     normal = np.cross(*source.steps)
     normal /= np.linalg.norm(normal)
-    to_pixels = np.linalg.pinv(source.steps)
-    heights = np.array([frame.position for frame in source.frames]) @ normal
-    planes: dict[int, np.ndarray] = {}
-    blank = np.zeros(source.shape, np.min_scalar_type(len(segments)))
-
-    def paint(number: int, outline: Volume, voxels: np.ndarray, place: int, lift: float) -> bool:
-        origin = source.frames[place].position + lift * normal
-        reach = (voxels - origin) @ to_pixels
-        low = np.floor(reach.min(axis=0) - 1).clip(0, source.shape).astype(int)
-        high = np.ceil(reach.max(axis=0) + 2).clip(0, source.shape).astype(int)
-        pixels = np.moveaxis(np.indices(high - low), 0, -1) + low
-        rows, columns = pixels[outline.nearest(origin + pixels @ source.steps)].T
-        if len(rows):
-            planes.setdefault(place, blank.copy())[rows, columns] = number
-        return len(rows) > 0
-
-    for number, (_, outline, *_) in enumerate(segments, 1):
-        if outline is None:
-            continue
-        voxels = outline.index_to_lps(np.argwhere(outline.array))
-        along, margin = np.sort(voxels @ normal), outline.spacing.max()
-        places = np.flatnonzero((heights > along[0] - margin) & (heights < along[-1] + margin))
-        if not sum(paint(number, outline, voxels, place, 0) for place in places.tolist()):
-            # In a resampled scan, a thin outline may lie wholly between two stored slices.
-            lifts = along[len(along) // 2] - heights
-            nearest = int(np.abs(lifts).argmin())
-            paint(number, outline, voxels, nearest, lifts[nearest])
-    return dict(sorted(planes.items())) or {0: blank}
+    origins = np.array([frame.position for frame in source.frames])
+    heights = origins @ normal
+    voxels = outline.index_to_lps(np.argwhere(outline.array))
+    along, margin = np.sort(voxels @ normal), outline.spacing.max()
+    places = np.flatnonzero((heights > along[0] - margin) & (heights < along[-1] + margin))
+    cuts = {place: _cut(source, outline, origins[place]) for place in places.tolist()}
+    if met := {place: pixels for place, pixels in cuts.items() if pixels.size}:
+        return met
+    # In a resampled scan, a thin outline may lie wholly between two stored slices.
+    lifts = along[len(along) // 2] - heights
+    nearest = int(np.abs(lifts).argmin())
+    return {nearest: _cut(source, outline, origins[nearest] + lifts[nearest] * normal)}
 
 
-def _describe(number: int, segment: Segment, uid: str) -> Dataset:
+def _cut(source: SourceSeries, outline: Volume, origin: np.ndarray) -> np.ndarray:
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T * outline.array.shape - 0.5
+    reach = (outline.index_to_lps(corners) - origin) @ np.linalg.pinv(source.steps)
+    low = np.floor(reach.min(axis=0)).clip(0, source.shape).astype(int)
+    high = np.ceil(reach.max(axis=0) + 1).clip(0, source.shape).astype(int)
+    inside = ndimage.affine_transform(
+        outline.array,
+        np.linalg.solve(outline.affine[:3, :3], np.column_stack([*source.steps, np.zeros(3)])),
+        outline.lps_to_index(origin + low @ source.steps),
+        (*(high - low), 1),
+        order=0,
+        mode="grid-constant",
+    )
+    return np.array(inside[..., 0].nonzero()) + low[:, None]
+
+
+def _describe(number: int, segment: Segment, uid: str) -> highdicom.seg.SegmentDescription:
     return highdicom.seg.SegmentDescription(
         segment_number=number,
         segment_label=segment.name,

@@ -74,7 +74,7 @@ def series(heights=None, cosines=TILTED_FEET_FIRST, **attributes):
 
 
 def written(folder, image, threshold=0.0, probabilities=(0.9, 0.7, 0.8, 0.1), **choices):
-    """The volume and rows, for two candidates in the large ball, one in the small and one in fat."""
+    """The volume and rows, for two candidates in the large ball, one in the small, one in fat."""
     case = Case("case", "", image if isinstance(image, Volume) else Source(image, **choices))
     volume = case.read()
     (large, _), (small, _) = BALLS
