@@ -7,11 +7,17 @@ from typing import Any
 
 from medfeat.errors import InputError
 from medfeat.models.model import Model
+from medfeat.models.sharing import refuse_paths, refuse_stored_images
 from medfeat.models.storing import read_model
 from medfeat.pipeline.engine import CacheChoice
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
 from medfeat.study.loading import load_study
 from medfeat.writers.atomic import check_free
+
+_NEEDS_CANDIDATES = (
+    "This model needs --candidates, since it could not be trained on generated ones. That takes "
+    "masks, or --lesions with their sizes; training without --candidates says what is missing."
+)
 
 
 def train(
@@ -38,7 +44,7 @@ def train(
     model also serves scans that come with none. `generator=False` leaves the second fit out.
     """
     from medfeat.evaluation.testing import versions
-    from medfeat.models.fitting import fit_all, refuse_stored_images, without_candidates
+    from medfeat.models.fitting import fit_all, without_candidates
 
     spec = load_spec(pipeline, settings, seed=seed)
     if len(spec.pipelines) > 1:
@@ -49,6 +55,7 @@ def train(
         )
     for steps in spec.all_steps():
         refuse_stored_images(steps)
+        refuse_paths(steps)
     if output is not None:
         check_free(Path(output), overwrite)
     study = load_study(
@@ -66,10 +73,7 @@ def train(
             notes += [f"With generated candidates: {note}" for note in more if note not in notes]
         except InputError:
             # The message may name a case, so it cannot go into the file.
-            notes.append(
-                "Training on generated candidates failed, so this model needs --candidates. "
-                "Train without --candidates to see why."
-            )
+            notes.append(_NEEDS_CANDIDATES)
     people = len({case.patient for case in study.cases})
     model = Model(
         spec.name,

@@ -97,7 +97,7 @@ def _score_case(model: Model, order: Order) -> Result:
     if fitted.candidates == "given" and case.candidates is None:
         raise InputError(
             "It has no candidates, and this model has no generator to propose them. Give "
-            "--candidates, or train the model again with masks or --lesions."
+            "--candidates, or train the model again with masks or sized --lesions."
         )
     image = case.read()
     sampling = Sampling(case.frames, case.candidate_positions(), cores.available())

@@ -15,7 +15,6 @@ from medfeat.pipeline.engine import Engine, mended, open_engine
 from medfeat.pipeline.flow import count_flow, flow_sentences
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.spec import Spec
-from medfeat.pipeline.steps import Steps
 from medfeat.study.cases import Study
 from medfeat.study.truth import annotate
 
@@ -55,33 +54,15 @@ def fit_all(study: Study, spec: Spec, **running: object) -> tuple[Fitted, list[s
 
 
 def without_candidates(study: Study) -> Study:
-    """The same scans and lesions, also where only the candidates' labels said what those are."""
+    """The same scans and lesions. Those that only candidates marked must not pass for healthy."""
+    if not any(case.mask or case.lesions for case in study.cases):
+        raise InputError("Nothing says which generated candidates would be lesions.")
     cases = [
         case if case.mask or case.lesions is not None or not case.candidates
         else replace(case, lesions=annotate(case, None).lesions)
         for case in study.cases
     ]  # fmt: skip
     return replace(study, cases=[replace(case, candidates=None) for case in cases])
-
-
-def refuse_stored_images(steps: Steps) -> None:
-    """A model file is for sharing, so no step may keep examples that are pictures."""
-    pictures = [
-        step
-        for step in steps.descriptors
-        if getattr(step.component, "keeps_image", step.entry.name == "pixels")
-    ]
-    if not pictures:
-        return
-    encoder, classifier = steps.encoder, steps.classifier
-    keepers = [encoder] if encoder and encoder.learns(True) else []
-    keepers += [classifier] if getattr(classifier.component, "kernel", None) == "rbf" else []
-    if keepers:
-        raise InputError(
-            f"The {keepers[0]} keeps examples of what the {pictures[0]} gives, which would put "
-            "training images into the model file. Use another descriptor, or a linear classifier "
-            "without a codebook."
-        )
 
 
 def _familiar(engine: Engine, head: Node) -> Familiar:

@@ -96,7 +96,7 @@ class Watch:
                 flags += fitted.familiar.feature_flags(features)
                 heat = heat_of(fitted, bag, features) if self._heat else None
                 self.running.add(scores, bool(flags), video.still)
-            record = {"frame": number, "seconds": frame.seconds}
+            record: dict[str, Any] = {"frame": number, "seconds": frame.seconds}
             record |= shown_scores(scores, classes, fitted.calibration)
             record |= {"flags": "; ".join(flags), "set_aside": reason, "skipped": skipped}
             yield Moment(record | self.running.record() | {"notice": NOTICE}, frame, heat)

@@ -119,7 +119,7 @@ def _fitted(fit: Fit, arrays: list[np.ndarray]) -> Fitted:
     states = {
         step: join_state(stored.state, arrays)
         for step, stored in zip(steps, fit.steps, strict=True)
-        if step.learns(fit.candidates != "generated")
+        if step.learns(fit.candidates == "given" or steps.at == "lesions")
     }
     if not all(isinstance(state, dict) for state in states.values()):
         raise ValueError("a state is no mapping")

@@ -1,0 +1,91 @@
+"""Live video on one core, and a whole scan from DICOM to findings. All data is simulated."""
+
+import csv
+import itertools
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import medfeat
+from medfeat.simulation.recordings import write_recordings
+from medfeat.simulation.scans import write_scans
+
+FRAMES = int(os.environ.get("MEDFEAT_STREAM_FRAMES", 100_000))
+WARM_UP = 1000
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("video")
+    manifest = write_recordings(folder, patients=6, frames=12)
+    model = medfeat.train("vo2017", manifest, cache=False, jobs=1)
+    videos = map(medfeat.read, sorted(folder.glob("*.mp4")))
+    return model, [frame.pixels for video in videos for frame in video.frames(grey=True)]
+
+
+def resident_mb():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def test_a_stream_is_fast_prompt_and_flat_in_memory(study):
+    model, frames = study
+    # From a frame's arrival to its record, by the clock and in processor time.
+    latency, scored = np.zeros((FRAMES, 2)) + np.nan, np.zeros(FRAMES, bool)
+
+    def camera():
+        for number, frame in zip(range(FRAMES), itertools.cycle(frames)):
+            latency[number] = time.perf_counter(), time.process_time()
+            yield frame
+
+    with threadpool_limits(1):
+        for record in model.stream(camera()):
+            number = record["frame"]
+            latency[number] = (time.perf_counter(), time.process_time()) - latency[number]
+            scored[number] = record["score"] is not None
+            if number == WARM_UP:
+                start, early = time.process_time(), resident_mb()
+            elif number == FRAMES - 1:
+                seconds, growth = time.process_time() - start, resident_mb() - early
+    rate = scored[WARM_UP:].sum() / seconds
+    wall, processor = np.percentile(latency[WARM_UP:][scored[WARM_UP:]], 99, axis=0) * 1e3
+    print(
+        f"\n576 x 576, {FRAMES:,} frames: {rate:.0f} scored a second; p99 {wall:.1f} ms "
+        f"({processor:.1f} ms of processor time); memory {growth:+.1f} MB from {early:.0f} MB"
+    )
+    assert rate >= 200
+    assert growth < 5
+    assert wall < 20
+
+
+def test_a_600_slice_scan_takes_under_90_seconds(tmp_path):
+    manifest = write_scans(tmp_path / "train", patients=6)
+    settings = {"sampler.most_candidates": 300}
+    medfeat.train("seff2015", manifest, tmp_path / "m", settings=settings)
+    write_scans(tmp_path / "new", patients=1, seed=9, shape=(512, 512, 600), spacing=(0.8, 0.8, 1))
+
+    def predict(scan, output):
+        words = [sys.executable, "-m", "medfeat", "predict", tmp_path / "m", scan, "-o", output]
+        subprocess.run([*words, "--jobs", "2"], check=True, capture_output=True)
+
+    predict(tmp_path / "train" / "scan-01" / "ct", tmp_path / "compiled")
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    predict(tmp_path / "new" / "scan-01" / "ct", tmp_path / "out")
+    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    processor = sum(after[:2]) - sum(before[:2])
+    candidates, findings = (
+        len(list(csv.DictReader((tmp_path / "out" / name).read_text().splitlines())))
+        for name in ("predictions.csv", "findings.csv")
+    )
+    print(
+        f"\n512 x 512 x 600, {candidates} candidates, {findings} findings: {wall:.0f} s "
+        f"({processor:.0f} s of processor time), {after.ru_maxrss / 1e6:.1f} GB"
+    )
+    assert candidates == 300
+    assert wall < 90
