@@ -7,6 +7,7 @@ import resource
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -64,10 +65,18 @@ def test_a_stream_is_fast_prompt_and_flat_in_memory(study):
     assert wall < 20
 
 
+def with_candidates(model, count):
+    """As if trained with `sampler.most_candidates`, which would only make training longer."""
+    (fitted,) = model.fits
+    old = fitted.steps.sampler
+    new = replace(old, component=replace(old.component, most_candidates=count))
+    steps, states = replace(fitted.steps, sampler=new), fitted.states | {new: fitted.states[old]}
+    return replace(model, fits=[replace(fitted, steps=steps, states=states)])
+
+
 def test_a_600_slice_scan_takes_under_90_seconds(tmp_path):
-    manifest = write_scans(tmp_path / "train", patients=6)
-    settings = {"sampler.most_candidates": 300}
-    medfeat.train("seff2015", manifest, tmp_path / "m", settings=settings)
+    manifest = write_scans(tmp_path / "train", patients=4)
+    with_candidates(medfeat.train("seff2015", manifest), 300).save(tmp_path / "m")
     write_scans(tmp_path / "new", patients=1, seed=9, shape=(512, 512, 600), spacing=(0.8, 0.8, 1))
 
     def predict(scan, output):
