@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import highdicom
 import numpy as np
 import xxhash
 from pydicom import Dataset, FileMetaDataset
 from pydicom.sr.coding import Code
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
-from pydicom.valuerep import format_number_as_ds
 
 from medfeat.data.volume import Volume
+from medfeat.writers.derived import SourceFrame, SourceSeries
+from medfeat.writers.segmentation import Segment, decimals, write_seg
 
 _DATE, _TIME = "20200101", "120000"
 _INTERCEPT = -1024
@@ -54,9 +54,9 @@ def write_series(folder: Path, scan: Volume, patient: str) -> list[Dataset]:
         "PositionReferenceIndicator": "",
         "AcquisitionNumber": 1,
         "KVP": "",
-        "ImageOrientationPatient": _decimals((scan.affine[:3, :2] / scan.spacing[:2]).T),
-        "PixelSpacing": _decimals(scan.spacing[1::-1]),
-        "SliceThickness": _decimals(scan.spacing[2])[0],
+        "ImageOrientationPatient": decimals((scan.affine[:3, :2] / scan.spacing[:2]).T),
+        "PixelSpacing": decimals(scan.spacing[1::-1]),
+        "SliceThickness": decimals(scan.spacing[2])[0],
         "SamplesPerPixel": 1,
         "PhotometricInterpretation": "MONOCHROME2",
         "Rows": slices.shape[1],
@@ -77,7 +77,7 @@ def write_series(folder: Path, scan: Volume, patient: str) -> list[Dataset]:
         image.update(common)
         image.SOPInstanceUID = generate_uid(entropy_srcs=[series, str(index)])
         image.InstanceNumber = index + 1
-        image.ImagePositionPatient = _decimals(scan.index_to_lps(np.array([0, 0, index])))
+        image.ImagePositionPatient = decimals(scan.index_to_lps(np.array([0, 0, index])))
         image.add_new("PixelData", "OW", pixels.tobytes())
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
@@ -88,36 +88,31 @@ def write_series(folder: Path, scan: Volume, patient: str) -> list[Dataset]:
 
 def write_segmentation(path: Path, mask: Volume, images: list[Dataset]) -> None:
     """Write a binary SEG of the lymph nodes 1, 2, ... of a mask on the grid of `images`."""
-    labels = np.ascontiguousarray(mask.array.T)
-    content = [images[0].SeriesInstanceUID, xxhash.xxh3_128_hexdigest(labels.data)]
-    segments = [
-        highdicom.seg.SegmentDescription(
-            segment_number=label,
-            segment_label=mask.segments.get(label, f"Node {label}"),
-            segmented_property_category=_ANATOMICAL_STRUCTURE,
-            segmented_property_type=_LYMPH_NODE,
-            algorithm_type="MANUAL",
-        )
-        for label in range(1, int(labels.max()) + 1)
-    ]
-    segmentation = highdicom.seg.Segmentation(
-        source_images=images,
-        pixel_array=labels,
-        segmentation_type="BINARY",
-        segment_descriptions=segments,
-        series_instance_uid=generate_uid(entropy_srcs=[*content, "series"]),
-        series_number=2,
-        sop_instance_uid=generate_uid(entropy_srcs=[*content, "instance"]),
-        instance_number=1,
-        manufacturer="medfeat",
-        manufacturer_model_name="simulation",
-        software_versions="1",
-        device_serial_number="0",
-        series_description="Simulated lymph nodes",
+    first = images[0]
+    source = SourceSeries(
+        identity=first,
+        uid=first.SeriesInstanceUID,
+        frame_of_reference=first.FrameOfReferenceUID,
+        frames=[
+            SourceFrame(
+                one.SOPClassUID, one.SOPInstanceUID, None, np.array(one.ImagePositionPatient)
+            )
+            for one in images
+        ],
+        steps=mask.affine[:3, 1::-1].T,
+        shape=(first.Rows, first.Columns),
+        thickness=float(first.SliceThickness),
+        spacing=float(1 / np.linalg.norm(np.linalg.inv(mask.affine)[2, :3])),
     )
+    segments = [
+        Segment(
+            mask.segments.get(label, f"Node {label}"),
+            Volume(mask.array == label, mask.affine),
+            _ANATOMICAL_STRUCTURE,
+            _LYMPH_NODE,
+        )
+        for label in range(1, int(mask.array.max()) + 1)
+    ]
+    seed = [source.uid, xxhash.xxh3_128_hexdigest(mask.array.T.tobytes())]
     path.parent.mkdir(parents=True, exist_ok=True)
-    segmentation.save_as(path, enforce_file_format=True)
-
-
-def _decimals(values: np.ndarray) -> list[str]:
-    return [format_number_as_ds(value) for value in np.ravel(values).round(8).tolist()]
+    write_seg(path, source, segments, "Simulated lymph nodes", seed)
