@@ -68,7 +68,10 @@ def shortened(text: str, letters: int) -> str:
     widths = np.cumsum([1 + (unicodedata.east_asian_width(c) in "WF" or c in "MW") for c in text])
     if not text or widths[-1] <= letters:
         return text
-    return text[: np.count_nonzero(widths < letters)] + "\u2026"
+    # Long names often differ only at their ends, so the middle goes.
+    head = np.count_nonzero(widths < letters * 0.6)
+    tail = np.count_nonzero(widths[-1] - widths[:-1] < letters * 0.4)
+    return f"{text[:head]}\u2026{text[len(text) - tail :]}"
 
 
 def line_chart(title: str, x: Axis, y: Axis, series: Sequence[Series], panel: str = "") -> Markup:
