@@ -102,7 +102,8 @@ def level_tables(found: Findings) -> Iterator[Table]:
     }
     if len(levels) == 1:
         return
-    names, rows, chance = headline_metrics(found.at), [], found.metrics["no_skill"]
+    names, chance = headline_metrics(found.at), found.metrics["no_skill"]
+    rows: list[Row] = []
     for level, key in levels.items():
         row = _row([f"By {level}"], found.best[key], names)
         if level == "sequence" and found.frames.empty and row.cells[1:] == rows[0].cells[1:]:
