@@ -16,11 +16,12 @@ from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
 from medfeat.pipeline.steps import Step
 from medfeat.pipeline.workers import Workers, job_count
 from medfeat.study.cases import Study, by_message
-from medfeat.study.copies import copy_problems
+from medfeat.study.copies import copy_problems, detection_problems
 from medfeat.study.loading import load_study
+from medfeat.study.needs import has_truth
 from medfeat.writers.atomic import check_free, staged_folder
 
-_MARKER = "check.txt"
+_MARKER = "CHECKED.txt"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ def check(
         *copy_problems(study.cases, {number: found.pixels for number, found in enumerate(seen)}),
         *label_problems,
     ]
+    doubled = _detection_problems(study, seen)
+    # With labels, the rows may well be meant for classifying lesions, one segment each.
+    labelled = any(case.label for case in study.cases)
+    problems += [] if labelled else doubled
+    label_notes += doubled if labelled else []
     notes = by_message((case, text) for case, found in pairs for text in found.notes)
     checked = Checked(_summary(study, seen), problems, [*study.notes, *notes, *label_notes])
     if output is not None:
@@ -72,6 +78,12 @@ def check(
             (folder / _MARKER).write_text("\n".join(lines) + "\n", "utf-8", "backslashreplace")
         checked.sheets.extend(Path(output) / "sheets" / name for name in names)
     return checked
+
+
+def _detection_problems(study: Study, seen: Sequence[Inspection]) -> list[str]:
+    exams = {number: found.exam for number, found in enumerate(seen) if found.exam is not None}
+    pixels = {number: seen[number].pixels for number in exams}
+    return detection_problems(study.cases, pixels, exams) if has_truth(study) else []
 
 
 def _samplers(pipeline: PipelineSource | None, settings: Settings) -> Samplers:

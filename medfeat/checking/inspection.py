@@ -1,6 +1,7 @@
 """Reading each case to its end, and collecting its faults instead of stopping at the first."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,9 +21,10 @@ from medfeat.pipeline.applying import sample
 from medfeat.pipeline.case_runs import CRASHED
 from medfeat.pipeline.digests import digest
 from medfeat.pipeline.steps import Step
+from medfeat.pipeline.units import exam_digest
 from medfeat.pipeline.workers import Crashed, Workers
 from medfeat.study.cases import Case
-from medfeat.study.truth import annotate, hits, read_case_mask
+from medfeat.study.truth import Annotation, annotate, hits
 
 
 class Samplers(NamedTuple):
@@ -40,6 +42,8 @@ class Inspection:
     set_aside: Counter[str] = field(default_factory=Counter)
     pixels: str = ""
     """A digest, for finding copies."""
+    exam: str | None = None
+    """Of a scan; see `exam_digest`."""
     picture: bytes | None = None
 
     @contextmanager
@@ -114,19 +118,25 @@ def _inspect_scan(found: Inspection, case: Case, scan: Volume, step: Step, draw:
     found.pixels = digest(scan.array)
     with found.noting():
         list(sample(step, {}, scan, Sampling(points=np.empty((0, 3)))))
-    mask = None
+    known = Annotation()
     with found.noting():
-        mask = read_case_mask(case, scan)
-    known = annotate(case, mask)
+        known = annotate(case, scan)
+        if case.mask and not known.outlines:
+            found.notes.append("Its mask is empty, so it counts as a scan without lesions.")
     found.notes += known.notes
-    if mask and not known.outlines:
-        found.notes.append("Its mask is empty, so it counts as a scan without lesions.")
+    if len({re.sub(r"[\W\d_]", "", name) for name in known.segments}) > 1:
+        found.notes.append(
+            f"Its segments {', '.join(known.segments)} all count as lesions. If some are not, name "
+            "the lesions in 'segment', with | between them."
+        )
+    if len(np.unique(scan.array[len(scan.array) // 2])) < 4 and np.ptp(scan.array) < 256:
+        found.notes.append("It has so few values that it may be a mask rather than a scan.")
+    found.exam = exam_digest(scan)
+    found.counts["unmasked scans"] = case.mask is None
     given = case.candidate_positions()
     candidates = np.empty((0, 3)) if given is None else given
-    centres = np.array([lesion.centre for lesion in case.lesions or ()]).reshape(-1, 3)
-    for what, points in (("candidates", candidates), ("lesions", centres)):
-        if len(points) and (problem := misplaced(scan, points)):
-            found.problems.append(f"Among its {what}: {problem}")
+    if len(candidates) and (problem := misplaced(scan, candidates)):
+        found.problems.append(f"Among its candidates: {problem}")
     struck: list[list[int]] = [[] for _ in candidates]
     if len(candidates) and not found.problems:
         with found.noting():

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+PREDICTED = "MEDFEAT_FINDINGS"
+"""The ContentLabel of a SEG that `predict` wrote, which `scan` must never take for the truth."""
+
 
 @dataclass(eq=False)
 class Volume:

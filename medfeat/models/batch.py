@@ -26,7 +26,7 @@ from medfeat.pipeline.workers import Crashed, Workers
 from medfeat.samplers.views import Views
 from medfeat.study.cases import Case
 from medfeat.study.reading import unreadable
-from medfeat.study.truth import Annotation, annotate, read_case_mask
+from medfeat.study.truth import Annotation, annotate
 from medfeat.writers.annotated_video import Heat, annotated_video
 from medfeat.writers.atomic import staged_folder
 
@@ -103,7 +103,7 @@ def _score_case(model: Model, order: Order) -> Result:
     sampling = Sampling(case.frames, case.candidate_positions(), cores.available())
     known = Annotation()
     if model.at == "lesions":
-        known = annotate(case, read_case_mask(case, image))
+        known = annotate(case, image)
         sampling.points = np.array([lesion.centre for lesion in known.lesions]).reshape(-1, 3)
     elif model.at == "frames" and isinstance(image, Video):
         sampling.field = case.drawn_field()

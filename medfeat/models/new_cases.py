@@ -21,6 +21,9 @@ def new_cases(
     study = load_study(data, masks=masks)
     if study.tables or hasattr(data, "to_csv"):
         study = replace(_without_truth(data, at), tables=study.tables)
+    elif at == "candidates":
+        # A folder has a case for each mask of a scan, and masks mean nothing here.
+        study.cases = list({case.image: case for case in reversed(study.cases)}.values())[::-1]
     failed, study.problems = study.problems, []
     if not study.cases:
         raise_problems(failed)
@@ -46,6 +49,9 @@ def _without_truth(data: Any, at: str) -> Study:
         Row(row.where, {name: cell for name, cell in row.cells.items() if name not in unused})
         for row in table.rows
     ]
+    if at == "candidates":
+        scans = {(row["path"] or row.where, row["series"]): row for row in reversed(rows)}
+        rows = [row for row in rows if scans[row["path"] or row.where, row["series"]] is row]
     folder = Path() if hasattr(data, "to_csv") else Path(data).parent
     study = manifest.manifest_study(replace(table, rows=rows), folder)
     # The patient is only carried along, to tell whose result a row is.

@@ -15,7 +15,7 @@ from medfeat.pipeline.steps import Step
 from medfeat.pipeline.units import Units, make_units
 from medfeat.pipeline.workers import Crashed, Workers
 from medfeat.study.cases import Study, by_message
-from medfeat.study.copies import copy_problems
+from medfeat.study.copies import copy_problems, detection_problems
 
 _MOST_CASES_A_TASK = 128
 _MOST_BYTES_A_TASK = 2**21
@@ -46,7 +46,10 @@ class CaseRuns:
     def refuse_copies(self, groups: Sequence[int] | None) -> None:
         """Now by the files' bytes, and after each pass by the pixels."""
         self._groups = groups
-        self._refuse_copies({number: keys.image for number, keys in self.keys.items()})
+        digests = {number: keys.image for number, keys in self.keys.items()}
+        self._refuse_copies(digests)
+        if self.at == "candidates" and not self._keep_going:
+            raise_problems(detection_problems(self.study.cases, digests, {}))
 
     def store(self, wanted: Mapping[int, Sequence[Node]], surveyors: Sequence[Step] = ()) -> None:
         """See that the cache has each case's annotation, surveys and output of these nodes."""
@@ -70,8 +73,11 @@ class CaseRuns:
                 except InputError as error:
                     self.faults[number] = str(error)
         self._raise_faults()
-        for digests in pixels.values():
+        for sampler, digests in pixels.items():
             self._refuse_copies(digests)
+            if self.at == "candidates" and not self._keep_going:
+                exams = {number: self.units(sampler, number).exam for number in digests}
+                raise_problems(detection_problems(self.study.cases, digests, exams))
         self._refuse_uneven_features(wanted)
 
     def has_units(self, sampler: Node, number: int) -> bool:

@@ -22,7 +22,7 @@ from medfeat.pipeline.keys import Keys
 from medfeat.pipeline.units import recorded
 from medfeat.pipeline.steps import Step
 from medfeat.study.cases import Case
-from medfeat.study.truth import annotate, read_case_mask
+from medfeat.study.truth import annotate
 
 WINDOWS_A_BLOCK = 2048
 
@@ -87,8 +87,8 @@ class _CasePass:
 
     def run(self, outputs: Sequence[Node]) -> None:
         if self.keys.truth and not self.cache.has(self.keys.truth):
-            mask = read_case_mask(self.case, self.image) if self.case.mask else None
-            stored.put_annotation(self.cache, self.keys, annotate(self.case, mask))
+            image = self.image if self.case.mask or self.case.lesions else None
+            stored.put_annotation(self.cache, self.keys, annotate(self.case, image))
         missing = list(dict.fromkeys(self._missing(outputs)))
         by_root: dict[Node, list[Node]] = {
             node.sampler: [] for node in outputs if not self._has(node.sampler, stored.UNITS)

@@ -49,14 +49,14 @@ def case_keys(cases: Sequence[Case], at: str, threads: int) -> list[Keys | Input
                 frames = case.frames and (case.frames.start, case.frames.stop)
                 field = case.mask and content(case.mask)[0]
                 return Keys(image, digest(image, frames, field), "", size)
-            mask = case.mask and content(case.mask)[0]
+            masks = [content(mask)[0] for mask in (case.mask, *case.other_masks) if mask]
         except InputError as error:
             return error
         lesions: Any = case.lesions and [
             (lesion.name, lesion.centre, lesion.short_axis_mm, lesion.label)
             for lesion in case.lesions
         ]
-        truth = digest(own_digest(), image, mask, case.segment, lesions, case.candidates)
+        truth = digest(own_digest(), image, masks, case.segment, lesions, case.candidates)
         points = truth if at == "lesions" else case.candidate_positions()
         return Keys(image, digest(image, points), truth, size)
 

@@ -50,22 +50,24 @@ def notes_key(node: Node) -> str:
 
 
 def put_annotation(cache: Cache, keys: Keys, annotation: Annotation) -> None:
-    places = {id(outline): place for place, outline in enumerate(annotation.outlines)}
+    own = (lesion.outline for lesion in annotation.lesions if lesion.outline)
+    every = list(dict.fromkeys([*annotation.outlines, *own]))
+    places = {id(outline): place for place, outline in enumerate(every)}
     lesions = [
         (item.name, item.centre, item.short_axis_mm, item.label, places.get(id(item.outline)))
         for item in annotation.lesions
     ]
-    outlines = [(outline.array, outline.affine) for outline in annotation.outlines]
-    cache.put(keys.truth, [lesions, outlines, annotation.notes])
+    outlines = [(outline.array, outline.affine) for outline in every]
+    cache.put(keys.truth, [lesions, outlines, len(annotation.outlines), annotation.notes])
 
 
 def annotation(cache: Cache, keys: Keys) -> Annotation:
     if not keys.truth:
         return Annotation()
-    lesions, pieces, notes = cache.get(keys.truth)
+    lesions, pieces, whole, notes = cache.get(keys.truth)
     outlines = [Volume(*piece) for piece in pieces]
     found = [
         Lesion(name, centre, size, label, None if place is None else outlines[place])
         for name, centre, size, label, place in lesions
     ]
-    return Annotation(found, outlines, notes)
+    return Annotation(found, outlines[:whole], notes)

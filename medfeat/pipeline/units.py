@@ -38,6 +38,7 @@ class Units:
     """Of its windows."""
     measures: dict[str, float]
     """Of its image, as `image_measures` gives them."""
+    exam: str = ""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -61,6 +62,12 @@ class Units:
         return np.array(
             [self.lesions[hit[0]].short_axis_mm if hit else np.nan for hit in self.hits]
         )
+
+
+def exam_digest(image: Video | Volume) -> str:
+    """Equal for the series of one examination; empty where the file does not say."""
+    known = isinstance(image, Volume) and image.frame_of_reference
+    return digest(known) if known else ""
 
 
 def image_measures(image: Video | Volume, bag: Bag) -> dict[str, float]:
@@ -97,6 +104,7 @@ def recorded(
         "seconds": np.array(seconds),
         "positions": np.array(positions, float).reshape(-1, 3),
         "size": size,
+        "exam": exam_digest(image),
         "measures": measures,
         "set_aside": dict(sampling.set_aside),
         "notes": [*image.notes, *sampling.notes],
@@ -133,4 +141,5 @@ def make_units(at: str, case: Case, record: dict[str, Any], known: Annotation) -
         record["pixels"],
         tuple(record["size"]),
         record["measures"],
+        record["exam"],
     )

@@ -115,4 +115,4 @@ def write_segmentation(path: Path, mask: Volume, images: list[Dataset]) -> None:
     ]
     seed = [source.uid, xxhash.xxh3_128_hexdigest(mask.array.T.tobytes())]
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_seg(path, source, segments, "Simulated lymph nodes", seed)
+    write_seg(path, source, segments, "Simulated lymph nodes", seed, content_label="SIMULATED")

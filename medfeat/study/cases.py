@@ -15,6 +15,8 @@ from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.study.reading import read_source
 
+SEVERAL = "|"
+"""Separates the masks or segments of one row."""
 _UPPER_BOUND = re.compile(r"--set ([\w.]+)=(\d+) or less")
 
 
@@ -37,7 +39,9 @@ class Case:
     sequence: str = ""
     frames: range | None = None
     mask: Source | Volume | None = None
+    other_masks: tuple[Source, ...] = ()
     segment: str | None = None
+    """Several are separated by SEVERAL."""
     extra: dict[str, str] = field(default_factory=dict)
     candidates: Sequence[Candidate] | None = None
     """None where the study has no candidate table."""

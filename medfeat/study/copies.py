@@ -1,4 +1,4 @@
-"""Finding the same images under two patients, or on two sides of a split."""
+"""Finding the same images under two patients, on two sides of a split, or with two truths."""
 
 from collections.abc import Mapping, Sequence
 
@@ -29,3 +29,32 @@ def copy_problems(
         else:
             seen.setdefault(content, []).append(number)
     return problems
+
+
+def detection_problems(
+    cases: Sequence[Case], pixels: Mapping[int, str], exams: Mapping[int, str]
+) -> list[str]:
+    """Rows in which a lesion that another row marks would count as a false positive."""
+    problems = []
+    first: dict[tuple[str, str], Case] = {}
+    for number, content in pixels.items():
+        case = cases[number]
+        if content and (other := first.setdefault((case.patient, content), case)) is not case:
+            problems.append(
+                f"{case.where} is the same scan as {other.where}, but detection needs all the "
+                "lesions of a scan in one row. Keep one row, with | between its masks or segments."
+            )
+    keys = {n: (cases[n].patient, exam) for n, exam in exams.items() if exam}
+    marked = {key: cases[n] for n, key in keys.items() if _marks_lesions(cases[n])}
+    for number, key in keys.items():
+        if key in marked and not _marks_lesions(case := cases[number]):
+            problems.append(
+                f"{case.where} is another series of the examination in {marked[key].where}, and "
+                "would count as free of its lesions. Remove the row, or give it a mask too."
+            )
+    return problems
+
+
+def _marks_lesions(case: Case) -> bool:
+    labelled = any(mark.label is not None for mark in case.candidates or ())
+    return bool(case.mask or case.lesions or labelled)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from medfeat.data.source import Source
 from medfeat.errors import InputError
-from medfeat.study.cases import Case, Study
+from medfeat.study.cases import SEVERAL, Case, Study
 from medfeat.study.tables import Row, Table
 
 REQUIRED = ("path",)
@@ -63,7 +63,7 @@ def _case(row: Row, folder: Path, shares_file: bool) -> Case:
     case = Case(
         name=text.get("case") or " ".join(filter(None, [path, *parts])),
         where=row.where,
-        image=Source(_locate(row, "path", folder), row["series"] or None, fill_gaps),
+        image=Source(_locate(row, "path", row["path"], folder), row["series"] or None, fill_gaps),
         patient=text.get("patient", ""),
         label=text.get("label", ""),
         sequence=text.get("sequence") or " ".join(filter(None, [path, row["series"]])),
@@ -71,7 +71,10 @@ def _case(row: Row, folder: Path, shares_file: bool) -> Case:
         segment=row["segment"] or None,
         extra={name: cell for name, cell in text.items() if name not in REQUIRED + OPTIONAL},
     )
-    return replace(case, mask=Source(_locate(row, "mask", folder))) if row["mask"] else case
+    if not row["mask"]:
+        return case
+    masks = [Source(_locate(row, "mask", p.strip(), folder)) for p in row["mask"].split(SEVERAL)]
+    return replace(case, mask=masks[0], other_masks=tuple(masks[1:]))
 
 
 def _slashed(path: str) -> str:
@@ -83,10 +86,10 @@ def _folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def _locate(row: Row, column: str, folder: Path) -> Path:
-    if not row[column] or "\0" in row[column]:
+def _locate(row: Row, column: str, text: str, folder: Path) -> Path:
+    if not text or "\0" in text:
         raise row.fault(column, "the file's path, relative to the manifest, or remove the row")
-    typed = (folder / os.path.expanduser(_slashed(row[column]))).absolute()  # noqa: PTH111
+    typed = (folder / os.path.expanduser(_slashed(text))).absolute()  # noqa: PTH111
     try:
         found = typed if typed.exists() else _ignoring_case(typed)
     except OSError:

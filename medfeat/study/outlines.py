@@ -15,7 +15,7 @@ def mask_lesions(mask: Volume) -> list[Lesion]:
     outlines = {number: _crop(mask, box, labels[box] == number) for number, box in boxes.items()}
     if len(outlines) == 1:
         (whole,) = outlines.values()
-        pieces, count = ndimage.label(whole.array, structure=np.ones((3, 3, 3)))
+        pieces, count = _pieces(whole)
         if count > 1:
             outlines = {
                 number: _crop(whole, box, pieces[box] == number)
@@ -25,8 +25,33 @@ def mask_lesions(mask: Volume) -> list[Lesion]:
 
 
 def outlined_lesion(name: str, outline: Volume, label: str | None = None) -> Lesion:
-    centre = outline.index_to_lps(np.argwhere(outline.array).mean(axis=0))
+    """Its centre is the centroid of its largest piece, or the voxel of that piece nearest to it."""
+    pieces, _ = _pieces(outline)
+    voxels = outline.index_to_lps(np.argwhere(pieces == np.bincount(pieces[pieces > 0]).argmax()))
+    centre = voxels.mean(axis=0)
+    if not outline.nearest(centre):
+        centre = voxels[np.linalg.norm(voxels - centre, axis=1).argmin()]
     return Lesion(name, centre, short_axis_mm(outline), label, outline)
+
+
+def is_scattered(lesion: Lesion) -> bool:
+    return lesion.outline is not None and _pieces(lesion.outline)[1] > 1
+
+
+def divided(outline: Volume, centres: np.ndarray) -> list[Volume]:
+    """The part of the outline nearest to each centre, for lesions that touch in a mask."""
+    if len(centres) == 1:
+        return [outline]
+    voxels = outline.index_to_lps(np.argwhere(outline.array))
+    owners = np.full(outline.array.shape, -1)
+    owners[outline.array] = np.linalg.norm(voxels[:, None] - centres, axis=2).argmin(axis=1)
+    return [Volume(owners == number, outline.affine) for number in range(len(centres))]
+
+
+def _pieces(outline: Volume) -> tuple[np.ndarray, int]:
+    from scipy import ndimage
+
+    return ndimage.label(outline.array, structure=np.ones((3, 3, 3)))
 
 
 def short_axis_mm(outline: Volume) -> float:

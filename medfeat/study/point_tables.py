@@ -14,15 +14,18 @@ from medfeat.study.tables import Row, Table, read_table
 
 Point = TypeVar("Point")
 _AXES = ("x", "y", "z")
+_NO_LESION = ("", "-1", "-", "NA", "N/A", "nan", "NaN")
 
 
 def add_candidates(study: Study, source: Any) -> None:
     table = read_table(source, ("case", *_AXES), ("label", "lesion"))
-    names_lesions = any(_lesion_name(row) for row in table.rows)
+    names_lesions = any(row["lesion"] not in _NO_LESION for row in table.rows)
+    # Beside empty cells 0 is a lesion's number; where every row has a value, it means none.
+    none = ("", "0") if all(row["lesion"] not in _NO_LESION for row in table.rows) else ("",)
 
     def candidate(row: Row) -> Candidate:
         lesion = _lesion_name(row)
-        label = row.flag("label") if row["label"] else bool(lesion) if names_lesions else None
+        label = row.flag("label") if row["label"] else lesion not in none if names_lesions else None
         if label is False and lesion not in ("", "0"):
             raise row.fault("lesion", "nothing there, since its 'label' says that it is false")
         return Candidate(_position(row), label, lesion if label else "")
@@ -39,13 +42,11 @@ def add_lesions(study: Study, source: Any) -> None:
         name = _lesion_name(row)
         if not name or (row["case"], name) in seen:
             raise row.fault("lesion", "a name or number that no other lesion of its case has")
-        if ";" in name:
-            raise row.fault("lesion", "a name without ';', which separates lesions in the results")
         seen.add((row["case"], name))
         size = row.number("short_axis_mm") if row["short_axis_mm"] else float("nan")
         if size < 0:
             raise row.fault("short_axis_mm", "a length in millimetres, or nothing if unknown")
-        return Lesion(name, np.array(_position(row)), size, row["label"] or None)
+        return Lesion(name, np.array(_position(row)), size or float("nan"), row["label"] or None)
 
     found = _by_case(study, table, lesion, "lesions")
     study.cases = [replace(case, lesions=found[case.name]) for case in study.cases]
@@ -56,9 +57,11 @@ def _position(row: Row) -> tuple[float, float, float]:
 
 
 def _lesion_name(row: Row) -> str:
+    if ";" in row["lesion"]:
+        raise row.fault("lesion", "a name without ';', which separates lesions in the results")
     # pandas writes a column of whole numbers with gaps as 1.0, and -1 is a common "none".
     name = re.sub(r"^(-?\d+)[.,]0+$", r"\1", row["lesion"])
-    return "" if name in ("-1", "-", "NA", "N/A", "nan", "NaN") else name
+    return "" if name in _NO_LESION else name
 
 
 def _by_case(

@@ -19,6 +19,8 @@ from medfeat.study.scan_volumes import pair_masks
 
 __all__ = ["Findings", "SetAside", "find_cases", "scan"]
 
+_OWN_OUTPUTS = tuple(os.sep + name for name in ("PREDICTIONS.txt", "CHECKED.txt", "pseudonyms.csv"))
+
 
 def scan(
     folder: str | os.PathLike[str],
@@ -61,7 +63,11 @@ def find_cases(folder: str | os.PathLike[str], *, ignore: Path | None = None) ->
     for name in closed:
         findings.put_aside(name, "This folder cannot be opened; check its permissions.")
     ignored = ignore and str(ignore.absolute())
-    on_disk = survey(file for file in files if file.name != ignored)
+    outputs = {file.folder for file in files if file.name.endswith(_OWN_OUTPUTS)} - {str(path)}
+    for name in sorted(outputs):
+        findings.put_aside(name, "medfeat wrote this folder.", routine=True)
+    within = tuple(name + os.sep for name in outputs)
+    on_disk = survey(f for f in files if f.name != ignored and not f.name.startswith(within))
     others = _other_files(on_disk, root, findings)
     name_patients_by_path(others.found, root, findings)
     surveys: dict[Path | None, Survey] = {None: on_disk}

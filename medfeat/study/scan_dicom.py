@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from medfeat.data.volume import PREDICTED
 from medfeat.errors import InputError
 from medfeat.readers.dicom.acquisitions import same_by_header
 from medfeat.readers.dicom.choice import Part, parts_of
@@ -130,6 +131,9 @@ class _Pairing:
                     self._by_uid[uid].append(found)
 
     def attach(self, mask: Header, archive: Path | None, findings: Findings) -> None:
+        if mask.tags.code("ContentLabel") == PREDICTED:
+            findings.put_aside(mask.file.name, "It holds medfeat's own findings.", routine=True)
+            return
         try:
             if mask.cut:
                 raise damaged(mask.file)

@@ -26,7 +26,7 @@ def name_dicom_patients(headers: Mapping[Found, Header], findings: Findings) -> 
     for key, members in by_id.items():
         identities = list(dict.fromkeys(identity for _, _, identity in members))
         name = members[0][1]
-        if any(fold(name) != one.code and one.is_in(name) for one in identities):
+        if any(one.is_in(name) for one in identities):
             name = _pseudonym(key)
             findings.note("IDs that repeat a name, birth date or accession number were replaced.")
         people = _people(identities)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from medfeat.study.scan_findings import Findings, Found
 
-_MASK_WORDS = re.compile(r"(masks?|segs?|segmentations?|labels?|labelmaps?|gt|rois?)(tr|ts)?")
+_MASK_WORDS = re.compile(
+    r"(masks?|segs?|segmentations?|labels?|labelmaps?|gt|rois?|[gcp]tv[np]?)(tr|ts)?"
+)
 _IMAGE_WORDS = re.compile(r"(images?|imgs?|imaging|volumes?|vol|scans?|ct|dicom|dcm)(tr|ts)?")
 _ENDING = re.compile(r"\.(nii|hdr|img|nrrd|nhdr)(\.gz)?$", re.IGNORECASE)
 
@@ -41,7 +43,7 @@ def pair_masks(masks: list[Path], scans: list[Found], root: Path, findings: Find
     drawn_in_dicom = {scan for scan in scans if scan.masks}
     for mask in masks:
         folder, own = _name(mask, root)
-        shortened = (by_name.get(folder + own[:length]) for length in range(len(own), -1, -1))
+        shortened = (by_name.get(folder + own[:length]) for length in _lengths(own))
         matching = next(filter(None, shortened), [])
         if not matching and not re.search(r"\d", "".join(own)):
             in_masks = mask.parent != root and _MASK_WORDS.fullmatch(mask.parent.name.casefold())
@@ -59,6 +61,17 @@ def pair_masks(masks: list[Path], scans: list[Found], root: Path, findings: Find
             findings.put_aside(mask, "Its scan has a DICOM mask, which was listed instead.")
         else:
             matching[0].attach(mask, findings)
+
+
+def _lengths(words: tuple[str, ...]) -> range:
+    """How far a mask's name may be cut to find its scan. A bare number tells scans apart, unless it
+    follows a word such as 'node' or 'reader'."""
+    shortest = len(words)
+    while shortest and not words[shortest - 1].isdigit():
+        shortest -= 1
+    if shortest > 2 and words[shortest - 2].isalpha():
+        shortest -= 2
+    return range(len(words), shortest - 1, -1)
 
 
 def _name(path: Path, root: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:

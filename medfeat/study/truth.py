@@ -1,17 +1,18 @@
 """What is known of a scan: its lesions, and which of them each candidate hits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from medfeat.data.lesions import Lesion
+from medfeat.data.points import misplaced
 from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
-from medfeat.study.cases import Candidate, Case
-from medfeat.study.outlines import mask_lesions
+from medfeat.study.cases import SEVERAL, Candidate, Case
+from medfeat.study.outlines import divided, is_scattered, mask_lesions, short_axis_mm
 
 NEAR_MM = 15.0
 """How far outside a lesion a point may lie and still be taken to mean it."""
@@ -23,31 +24,62 @@ class Annotation:
     """From the lesion table if there is one, else the mask, else the candidates marked true."""
     outlines: list[Volume] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    segments: list[str] = field(default_factory=list)
+    """The names of the segments that became lesions. They are never stored or shared."""
 
 
-def read_case_mask(case: Case, image: Video | Volume) -> Volume | None:
-    if case.mask is None:
-        return None
+def annotate(case: Case, image: Video | Volume | None) -> Annotation:
+    """The image is needed only for a case with a mask or with rows in the lesion table."""
+    if not case.mask and not case.lesions:
+        return Annotation(
+            [] if case.lesions is not None else _marked_lesions(case.candidates or ())
+        )
     if not isinstance(image, Volume):
         raise InputError(
             "This is a video or picture, and the pipeline looks for lesions in scans. "
             "Use a pipeline with the sampler 'patches'."
         )
+    centres = np.array([lesion.centre for lesion in case.lesions or ()]).reshape(-1, 3)
+    if len(centres) and (problem := misplaced(image, centres)):
+        raise InputError(f"Among its lesions: {problem}")
+    pieces: list[Lesion] = []
+    notes: list[str] = []
+    segments: list[str] = []
+    for mask in _masks(case, image):
+        pieces += mask_lesions(mask)
+        notes += mask.notes
+        segments += mask.segments.values()
+    if case.other_masks or SEVERAL in (case.segment or ""):
+        pieces = [replace(piece, name=str(number)) for number, piece in enumerate(pieces, 1)]
+    if any(map(is_scattered, pieces)):
+        notes.append("A label of the mask lies in separate pieces, which count as one lesion.")
+    outlines = [piece.outline for piece in pieces if piece.outline]
+    if case.lesions is None:
+        return Annotation(pieces, outlines, notes, segments)
+    places = [_nearest(n.centre, pieces, np.fmax(n.short_axis_mm / 2, 3.0)) for n in case.lesions]
+    if pieces and None in places:
+        notes.append("A lesion of the lesion table lies on no part of the mask.")
+    if len(set(places) - {None}) < len(pieces):
+        notes.append("A part of the mask is not in the lesion table, so it counts as no lesion.")
+    lesions = list(case.lesions)
+    for place in {place for place in places if place is not None}:
+        sharing = [number for number, found in enumerate(places) if found == place]
+        parts = divided(outlines[place], centres[sharing])
+        for number, part in zip(sharing, parts, strict=True):
+            lesions[number] = _with_outline(lesions[number], part)
+    return Annotation(lesions, outlines, notes)
+
+
+def _masks(case: Case, scan: Volume) -> Iterator[Volume]:
     if not isinstance(case.mask, Source):
-        return case.mask
+        yield from filter(None, [case.mask])
+        return
     from medfeat.readers.masks import read_mask
 
-    return read_mask(case.mask.path, like=image, segment=case.segment)
-
-
-def annotate(case: Case, mask: Volume | None) -> Annotation:
-    pieces = mask_lesions(mask) if mask else []
-    if case.lesions is not None:
-        lesions = [_with_outline(lesion, pieces) for lesion in case.lesions]
-    else:
-        lesions = pieces if mask else _marked_lesions(case.candidates or ())
-    outlines = [piece.outline for piece in pieces if piece.outline]
-    return Annotation(lesions, outlines, mask.notes if mask else [])
+    segments = [name.strip() for name in case.segment.split(SEVERAL)] if case.segment else [None]
+    for mask in (case.mask, *case.other_masks):
+        for segment in segments:
+            yield read_mask(mask.path, like=scan, segment=segment)
 
 
 def hits(case: Case, lesions: Sequence[Lesion], positions: np.ndarray) -> list[list[int]]:
@@ -105,13 +137,11 @@ def _marked_lesions(candidates: Sequence[Candidate]) -> list[Lesion]:
     return [Lesion(name, np.mean(points, axis=0)) for name, points in positions.items()]
 
 
-def _with_outline(lesion: Lesion, pieces: Sequence[Lesion]) -> Lesion:
-    nearest = _nearest(lesion.centre, pieces, within=np.fmax(lesion.short_axis_mm / 2, 3.0))
-    if nearest is None:
+def _with_outline(lesion: Lesion, outline: Volume) -> Lesion:
+    if not outline.array.any():
         return lesion
-    piece = pieces[nearest]
-    size = lesion.short_axis_mm if lesion.short_axis_mm > 0 else piece.short_axis_mm
-    return replace(lesion, outline=piece.outline, short_axis_mm=size)
+    size = lesion.short_axis_mm if lesion.short_axis_mm > 0 else short_axis_mm(outline)
+    return replace(lesion, outline=outline, short_axis_mm=size)
 
 
 def _nearest(point: np.ndarray, lesions: Sequence[Lesion], within: float = NEAR_MM) -> int | None:

@@ -13,7 +13,7 @@ from pydicom.uid import CTImageStorage, generate_uid
 from pydicom.valuerep import format_number_as_ds
 from scipy import ndimage
 
-from medfeat.data.volume import Volume
+from medfeat.data.volume import PREDICTED, Volume
 from medfeat.writers.derived import (
     RESEARCH_ONLY,
     VERSION,
@@ -43,6 +43,7 @@ def write_seg(
     segments: Sequence[Segment],
     description: str,
     seed: Sequence[str] = (),
+    content_label: str = PREDICTED,
 ) -> Dataset:
     """Segments are numbered from 1, and must not overlap. A `seed` makes the UIDs repeatable."""
 
@@ -68,7 +69,7 @@ def write_seg(
             software_versions=VERSION,
             device_serial_number="0",
             series_description=f"{description}. {RESEARCH_ONLY}",
-            content_label="RESEARCH",
+            content_label=content_label,
             content_description=RESEARCH_ONLY,
             omit_empty_frames=any(plane.any() for plane in planes.values()),
         )

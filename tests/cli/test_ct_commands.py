@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas
@@ -129,3 +130,36 @@ def test_the_demo(run_medfeat, tmp_path):
     for kind, metric in (("video", "average_recall"), ("ct", "auc")):
         assert result_of(tmp_path / "demo" / kind / "run")["metrics"][metric]["value"] > 0.7
         assert f"demo/{kind}/run/report.html" in text.replace("\\", "/")
+
+
+def test_a_lesion_of_one_row_is_never_a_false_positive_of_another(export, tmp_path):
+    rows = pandas.read_csv(export / "manifest.csv")
+    rows[["path", "mask"]] = rows[["path", "mask"]].map(lambda path: str(export / path))
+    points = {"candidates": export / "candidates.csv", "jobs": 1, "folds": 2}
+    by_segment = pandas.concat([rows.assign(segment="1"), rows[:1].assign(case="b", segment="2")])
+    with pytest.raises(medfeat.InputError, match="same scan as"):
+        medfeat.evaluate("seff2014", by_segment, **points)
+    assert (
+        len(medfeat.evaluate("seff2014", rows.assign(segment="1|2"), **points).tables.lesions) == 8
+    )
+
+    for path in (export / "scan-01" / "ct").iterdir():
+        image = pydicom.dcmread(path)
+        image.RescaleIntercept += 1
+        image.save_as(tmp_path / path.name)
+    sharper = rows[:1].assign(case="sharper", path=str(tmp_path), mask="")
+    with pytest.raises(medfeat.InputError, match="another series of the examination"):
+        medfeat.evaluate("seff2014", pandas.concat([rows, sharper]), **points)
+    (problem,) = medfeat.check(pandas.concat([rows, sharper]), jobs=1).problems
+    assert "another series of the examination" in problem
+
+
+def test_predictions_never_become_the_truth(export, tmp_path):
+    model = medfeat.train(
+        "seff2014", export / "manifest.csv", settings=["sampler.most_candidates=9"]
+    )
+    shutil.copytree(export / "scan-01" / "ct", tmp_path / "ct")
+    model.predict(tmp_path, tmp_path / "result")
+    shutil.copy(next(tmp_path.rglob("*.seg.dcm")), tmp_path / "from-the-pacs.dcm")
+    (row,) = medfeat.scan(tmp_path).rows
+    assert not row.get("mask")

@@ -142,3 +142,9 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, values):
     for cell, _ in csv.reader(io.StringIO(path.read_text(), newline="")):
         assert cell[0] not in "=+-@" or cell[1:].isdigit()
     assert [row["path"] for row in read_table(path, ["path"], ["label"]).rows] == values
+
+
+def test_lesion_0_means_none_only_where_every_candidate_has_a_number(load):
+    for false, true in (("0", "1"), ("", "0")):
+        study = load(SCANS, candidates=f"case,x,y,z,lesion\n01,0,0,0,{false}\n01,1,1,1,{true}")
+        assert [mark.label for mark in study.cases[0].candidates] == [False, True]

@@ -20,7 +20,7 @@ def two_cubes(first=1, second=1):
 
 def struck(mask, candidates, lesions=None):
     case = Case("c", "row 2", two_cubes(), mask=mask, candidates=candidates, lesions=lesions)
-    known = annotate(case, mask)
+    known = annotate(case, two_cubes())
     found = hits(case, known.lesions, case.candidate_positions())
     return [[known.lesions[place].name for place in hit] for hit in found]
 
@@ -80,3 +80,20 @@ def test_outlines_fall_on_a_bag_where_its_pixels_lie(seed):
     points = mask.index_to_lps(random.uniform(2, 12, (1, 3)))
     (bag,) = Views(size=21).sample(mask, Sampling(points=points))
     assert np.array_equal(outline_planes(bag, outlines), mask.nearest(bag.pixel_positions()))
+
+
+def test_lesions_that_touch_in_the_mask_share_it_out():
+    mask = two_cubes()
+    mask.array[2:17, 2:7, 2:7] = 1
+    table = [Lesion("a", np.array([4.0, 4, 4])), Lesion("b", np.array([14.0, 4, 4]))]
+    assert struck(mask, [Candidate((3, 4, 4)), Candidate((11, 4, 4))], table) == [["a"], ["b"]]
+
+
+def test_a_label_in_pieces_is_centred_on_tissue_and_a_lesion_off_the_scan_is_refused():
+    mask = two_cubes()
+    mask.array[2:7, 7, 2:7], mask.array[40, 10, 10] = 1, 2
+    known = annotate(Case("c", "", mask, mask=mask), mask)
+    assert known.lesions[0].centre.tolist() == [4, 4.5, 4]
+    assert "separate pieces" in known.notes[0]
+    with pytest.raises(InputError, match="Among its lesions"):
+        struck(None, [], [Lesion("a", np.array([-40.0, -15, 4]), 9)])

@@ -37,7 +37,7 @@ _KEYWORDS = """
     NumberOfFrames Rows Columns PixelSpacing PixelAspectRatio BitsAllocated BitsStored HighBit
     PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit RescaleIntercept RescaleSlope
     RescaleType LossyImageCompression ModalityLUTSequence SegmentationType SegmentSequence
-    MaximumFractionalValue ReferencedFrameOfReferenceSequence StructureSetROISequence
+    ContentLabel MaximumFractionalValue ReferencedFrameOfReferenceSequence StructureSetROISequence
     ROIContourSequence SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
 _WANTED = frozenset(map(tag, _KEYWORDS.split()))

@@ -29,7 +29,7 @@ class Identity:
     @classmethod
     def of(cls, header: Header) -> "Identity":
         name = fold(header.text("PatientName")).strip("^= ")
-        is_code = re.search(r"\d", name) and not re.search(rf"{_WORD}[\^, ]+{_WORD}", name)
+        is_code = re.search(r"\d", name) and not re.search(rf"{_WORD}([\^, ]+|\d+\^){_WORD}", name)
         # Scripts without capitals write a whole name in one or two characters.
         words = tuple(
             word
