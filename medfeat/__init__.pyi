@@ -4,9 +4,9 @@ from .api.demonstrating import demo as demo
 from .api.evaluating import evaluate as evaluate
 from .api.extracting import extract as extract
 from .api.predicting import predict as predict
+from .api.scanning import scan as scan
 from .api.training import load as load
 from .api.training import train as train
-from .api.scanning import scan as scan
 from .data.bag import Bag as Bag
 from .data.parameters import parameter as parameter
 from .data.training import State as State

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from medfeat.errors import InputError
 from medfeat.evaluation.protocol import cross_validation, external_test
 from medfeat.evaluation.run import MARKER, Run
 from medfeat.evaluation.testing import run_folds
@@ -30,6 +31,8 @@ def evaluate(
     candidates: Any = None,
     lesions: Any = None,
     test: Any = None,
+    test_labels: Sequence[Any] | None = None,
+    test_patients: Sequence[Any] | None = None,
     test_candidates: Any = None,
     test_lesions: Any = None,
     split: str | None = None,
@@ -51,11 +54,14 @@ def evaluate(
         check_free(Path(output), overwrite, marker=MARKER)
     beside = {"labels": labels, "patients": patients, "masks": masks}
     if test is None:
+        if test_candidates is not None or test_lesions is not None:
+            raise InputError("--test-candidates and --test-lesions go with --test. Add it.")
         study = load_study(data, candidates=candidates, lesions=lesions, **beside)
         protocol = cross_validation(study, at, spec.evaluation)
     else:
+        others = load_study(test, labels=test_labels, patients=test_patients)
         points = (candidates, lesions), (test_candidates, test_lesions)
-        study, trained = load_with_test(load_study(data, **beside), load_study(test), *points)
+        study, trained = load_with_test(load_study(data, **beside), others, *points)
         protocol = external_test(study, trained, at, spec.evaluation)
     with open_engine(
         study, spec.all_steps(), protocol.teaching, jobs=jobs, cache=cache, show_progress=progress

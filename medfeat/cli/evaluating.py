@@ -57,7 +57,7 @@ def evaluate(
         progress=True,
     )
     show_run(run)
-    tell(f"Wrote {output}.")
+    tell(f"Wrote {output}. Open {output / 'report.html'}")
 
 
 def compare(

@@ -28,6 +28,8 @@ def show_run(run: Run) -> None:
             for row in [*results, metrics["no_skill"]]
         ),
     )
+    if metrics["unit"] != "candidates" and len(metrics["classes"]) == 2:
+        show(f"The positive class is '{metrics['classes'][1]}'; evaluation.positive changes it.")
     if metrics["unit"] == "candidates":
         show(*dict.fromkeys(_reach(result) for result in results))
     if any(result["metrics"][names[0]]["low"] is None for result in results):
@@ -43,17 +45,11 @@ def show_differences(pairs: Iterable[Mapping[str, Any]]) -> None:
                 pair["first"],
                 pair["second"],
                 wording.figure(pair["metric"], pair, signed=True),
-                *_verdict(pair["p"]),
+                *wording.verdict(pair["p"]),
             ]
             for pair in pairs
         ),
     )
-
-
-def _verdict(p: float | None) -> tuple[str, str]:
-    if p is None or p != p:
-        return "-", "too few patients to tell"
-    return "<0.001" if p < 0.001 else f"{p:.3f}", "they differ" if p < 0.05 else "could be chance"
 
 
 def _reach(result: Mapping[str, Any]) -> str:

@@ -36,7 +36,7 @@ def demo(
         show("", f"$ {command}")
         show_run(run)
     show("", "The data is simulated, so these figures say nothing about real patients.")
-    show(*(f"Results: {run.folder}" for run in runs.values()))
+    show(*(f"Report: {run.folder / 'report.html'}" for run in runs.values() if run.folder))
 
 
 def scan(

@@ -8,10 +8,8 @@ from medfeat.study.cases import Case, Study
 from medfeat.study.needs import has_truth, require_column
 
 MAX_CLASSES = 100
-_NEGATIVE = re.compile(
-    r"healthy|normal|benign|negative|neg|control|physiological|absent|false|0|"
-    r"(no|not)\b.*|no_.*|non.*"
-)
+_NEGATIVE = {"healthy", "normal", "benign", "negative", "neg", "control", "physiological", "absent"}
+_DENIALS = {"no", "not", "non", "without"}
 
 
 def case_labels(case: Case, at: str) -> list[str]:
@@ -45,7 +43,7 @@ def study_classes(study: Study, at: str, positive: str | None = None) -> list[st
         )
     if positive is None:
         if len(classes) == 2:
-            classes.sort(key=lambda name: not _NEGATIVE.fullmatch(name.casefold()))
+            classes.sort(key=lambda name: -_negativity(name, found - {name}))
         return classes
     if len(classes) > 2:
         raise InputError(
@@ -56,3 +54,21 @@ def study_classes(study: Study, at: str, positive: str | None = None) -> list[st
             f"evaluation.positive: no label is '{positive}'. {suggest(positive, classes)}"
         )
     return sorted(classes, key=lambda name: name == positive)
+
+
+def _negativity(name: str, others: set[str]) -> int:
+    """How surely a label means the absence of disease."""
+    words = re.findall(r"[^\W_]+", name.casefold())
+    if denied := _DENIALS.intersection(words):
+        if _NEGATIVE.intersection(words):
+            return -1
+        return 3 * (denied != {"non"} or _denies(words, others))
+    return (
+        3
+        if _denies(words, others) or words in (["0"], ["false"])
+        else 2 * bool(_NEGATIVE & {*words})
+    )
+
+
+def _denies(words: list[str], others: set[str]) -> bool:
+    return "".join(words) in {"non" + re.sub(r"[\W_]", "", other.casefold()) for other in others}

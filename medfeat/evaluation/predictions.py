@@ -16,7 +16,7 @@ from medfeat.study.cases import Case
 from medfeat.writers.tables import write_csv
 
 LESION_SEPARATOR = ";"
-_TEXT = ("pipeline", "case", "patient", "sequence", "label", "prediction", "lesion")
+_TEXT = ("pipeline", "case", "patient", "sequence", "label", "prediction", "lesion", "unit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,5 +139,9 @@ def lesion_table(sampled: Sequence[tuple[Case, Units]]) -> pandas.DataFrame:
 
 
 def _read(path: Path) -> pandas.DataFrame:
-    converters = dict.fromkeys([*_TEXT, "unit"], restore)
-    return pandas.read_csv(path, converters=converters, float_precision="round_trip")
+    # All as text first: pandas would take a patient called NA for a missing value.
+    table = pandas.read_csv(path, dtype=object, na_filter=False)
+    for name in table:
+        cells = table[name].tolist()
+        table[name] = [restore(c) if name in _TEXT else float(c or "nan") for c in cells]
+    return table

@@ -18,12 +18,18 @@ _IDENTIFYING = re.compile(
     r"^((patient|pat|first|last|full|given|family)_?)?(name|id|number)$"
 )
 _PATH = re.compile(r"^[/~]|^\.+/|\\|/.*\.\w{2,4}$")
+_DATE = re.compile(
+    r"^.*?\b(?:((?:19|20)\d\d)[-./]?[01]?\d[-./]?[0-3]\d|"
+    r"[0-3]?\d[-./ ]+(?:[0-3]?\d|[^\W\d]{3,9})[-./ ]+(?:((?:19|20)\d\d)|\d\d\b)).*$"
+)
 _PERMUTATIONS = 199
 
 
 def subgroups(cases: Sequence[Case]) -> dict[str, dict[str, list[str]]]:
     """For each usable extra column, the names of the cases under each value fit to be shown."""
-    found = {}
+    found: dict[str, dict[str, list[str]]] = {}
+    if not all(case.patient for case in cases):
+        return found  # any column may then be the one that names the patients
     for column, table in _columns(cases).items():
         sizes = (
             table.groupby("value")["patient"].nunique().sort_values(ascending=False, kind="stable")
@@ -87,7 +93,11 @@ def _columns(cases: Sequence[Case]) -> dict[str, pandas.DataFrame]:
 
 
 def _categories(values: pandas.Series) -> pandas.Series:
-    """Spellings that differ by letter case become one; a measurement is cut at its median."""
+    """Spellings that differ by letter case become one; a measurement is cut at its median.
+
+    Of a date only the year is kept.
+    """
+    values = values.str.replace(_DATE, lambda date: date[1] or date[2] or "(dated)", regex=True)
     given = values != ""
     numbers = pandas.to_numeric(values.str.replace(",", "."), errors="coerce")
     # Long numbers are identifiers or dates, of which even the median would give one away.

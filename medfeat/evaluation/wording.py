@@ -49,6 +49,13 @@ def figure(name: str, interval: Mapping[str, Any] | None, *, signed: bool = Fals
     return f"{text} ({low * scale:{form}} to {high * scale:{form}})"
 
 
+def verdict(p: float | None) -> tuple[str, str]:
+    """A paired difference's p value, and what it means."""
+    if p is None or p != p:
+        return "-", "too few patients to tell"
+    return "<0.001" if p < 0.001 else f"{p:.3f}", "they differ" if p < 0.05 else "could be chance"
+
+
 def protocol_sentence(protocol: Mapping[str, Any]) -> str:
     split = protocol["split"]
     if split == "external":

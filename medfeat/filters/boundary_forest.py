@@ -15,7 +15,7 @@ from medfeat.data.training import Training, TrainingCase
 from medfeat.errors import InputError
 from medfeat.filters.channels import CHANNELS, MARGIN, PATCH, channel_bytes
 from medfeat.filters.growing import TRIED, grow_tree
-from medfeat.filters.tokens import boundary_pixels, cluster_patches
+from medfeat.filters.tokens import boundary_pixels, cluster_patches, mean_patches
 from medfeat.filters.trees import FEATURES, Tree
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ class Survey(NamedTuple):
     """The places whose centre is on a boundary or touches one, ascending."""
 
 
-def train_forest(training: Training, settings: "SketchTokens") -> list[Tree]:
-    """The sketch tokens of Lim, Zitnick and Dollár (2013), learned from lesions' outlines."""
+def train_forest(training: Training, settings: "SketchTokens") -> tuple[list[Tree], np.ndarray]:
+    """The sketch tokens of Lim, Zitnick and Dollár (2013): the trees, and each token's picture."""
     cases = _outlined_cases(training)
     survey = _survey(cases)
     rng = np.random.default_rng(training.seed)
@@ -79,7 +79,8 @@ def train_forest(training: Training, settings: "SketchTokens") -> list[Tree]:
 
         return list(map_in_threads(grow, seeds[hand::hands], training.threads))
 
-    return [tree for hand in range(min(hands, settings.trees)) for tree in grow_hand(hand)]
+    trees = [tree for hand in range(min(hands, settings.trees)) for tree in grow_hand(hand)]
+    return trees, mean_patches(survey.patches, tokens)
 
 
 def _outlined_cases(training: Training) -> list[TrainingCase]:

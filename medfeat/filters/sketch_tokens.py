@@ -47,7 +47,8 @@ class SketchTokens:
         from medfeat.filters.boundary_forest import train_forest
         from medfeat.filters.packing import pack_forest
 
-        return pack_forest(train_forest(training, self))
+        trees, tokens = train_forest(training, self)
+        return pack_forest(trees) | {"tokens": tokens}  # the pictures serve the report alone
 
     def apply(self, bag: Bag, state: State) -> Bag:
         from medfeat.filters.maps import boundary_maps

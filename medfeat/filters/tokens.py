@@ -66,6 +66,13 @@ def cluster_patches(packed: np.ndarray, tokens: int, rng: np.random.Generator) -
     return 1 + np.unique(nearest, return_inverse=True)[1][which]
 
 
+def mean_patches(packed: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """What each token looks like, the commonest first: float32 (tokens, 15, 15)."""
+    order = np.argsort(-np.bincount(tokens)[1:], kind="stable") + 1
+    means = [np.unpackbits(packed[tokens == n], axis=1, count=PATCH**2).mean(axis=0) for n in order]
+    return np.array(means, np.float32).reshape(-1, PATCH, PATCH)
+
+
 def _unpacked_daisy(packed: np.ndarray) -> np.ndarray:
     return daisy(np.unpackbits(packed, axis=1, count=PATCH * PATCH).reshape(-1, PATCH, PATCH))
 

@@ -1,16 +1,11 @@
-"""The size of an outline, and its slice."""
+"""The size of an outline."""
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import pdist
 
 from medfeat.data.volume import Volume
-
-
-def slice_axis(volume: Volume) -> int:
-    """The axis of the array whose planes face the head most nearly."""
-    normals = np.linalg.inv(volume.affine[:3, :3])
-    return int(np.argmax(np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)))
+from medfeat.study.outlines import slice_axis
 
 
 def long_axis_mm(outline: Volume) -> float:

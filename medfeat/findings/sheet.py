@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from medfeat.data.volume import Volume
-from medfeat.findings.measuring import slice_axis
 from medfeat.findings.merging import Finding
 from medfeat.samplers.resampling import cut_planes
+from medfeat.study.outlines import slice_axis
 
 _PANEL, _GAP, _LINE = 220, 12, 19
 _COLUMNS, _ROWS = 2, 6

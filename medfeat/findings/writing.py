@@ -7,13 +7,13 @@ import numpy as np
 
 from medfeat.data.source import Source
 from medfeat.data.volume import Volume
-from medfeat.findings.measuring import long_axis_mm, slice_axis, volume_mm3
+from medfeat.findings.measuring import long_axis_mm, volume_mm3
 from medfeat.findings.merging import Finding, find
 from medfeat.findings.sheet import write_sheets
 from medfeat.findings.source import slice_number, source_series, source_slices
 from medfeat.readers.dicom.slices import Slice
 from medfeat.study.cases import Case
-from medfeat.study.outlines import short_axis_mm
+from medfeat.study.outlines import short_axis_mm, slice_axis
 from medfeat.writers.derived import RESEARCH_ONLY, SourceSeries
 
 ENLARGED_MM = 10

@@ -19,8 +19,8 @@ from medfeat.pipeline.applying import apply_to_bag, apply_to_block, sample
 from medfeat.pipeline.cache import Cache
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys
-from medfeat.pipeline.units import recorded
 from medfeat.pipeline.steps import Step
+from medfeat.pipeline.units import recorded
 from medfeat.study.cases import Case
 from medfeat.study.truth import annotate
 

@@ -20,9 +20,17 @@ KIND_OF_KEY = {
 _WORDS = {"true": True, "false": False, "null": None}
 
 
+def plain(value: Any) -> Any:
+    """A copy made of JSON values, with NumPy's numbers and arrays converted."""
+    try:
+        return json.loads(json.dumps(value, default=lambda item: item.tolist()))
+    except (AttributeError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"A pipeline may hold only JSON values: {error}.") from error
+
+
 def parse_settings(settings: Mapping[str, Any] | Iterable[str]) -> list[tuple[str, Any]]:
     if isinstance(settings, Mapping):
-        return [(path, json.loads(json.dumps(value))) for path, value in settings.items()]
+        return [(path, plain(value)) for path, value in settings.items()]
     parsed = []
     for setting in [settings] if isinstance(settings, str) else settings:
         path, equals, text = setting.partition("=")

@@ -14,7 +14,7 @@ from pydantic import Field
 from medfeat.data.parameters import parameter
 from medfeat.errors import InputError, suggest
 from medfeat.pipeline.choices import WORDS, branches, check_count, choice_word, expand
-from medfeat.pipeline.overrides import KIND_OF_KEY, override, parse_settings
+from medfeat.pipeline.overrides import KIND_OF_KEY, override, parse_settings, plain
 from medfeat.pipeline.presets import preset, preset_names
 from medfeat.pipeline.steps import Step, Steps
 from medfeat.pipeline.validation import build, build_step
@@ -108,11 +108,13 @@ def load_spec(source: PipelineSource, settings: Settings = (), **evaluation: Any
             _check_depth(value)
             if path.startswith("evaluation."):
                 chosen[path.removeprefix("evaluation.")] = value
+            elif path == "evaluation":
+                raise InputError("--set evaluation: set one key, such as evaluation.folds=3.")
             elif path == "name":
                 name = value
             else:
                 override(tree, path, _step_value(path, value) if path in KIND_OF_KEY else value)
-        chosen |= {key: value for key, value in evaluation.items() if value is not None}
+        chosen |= plain({key: value for key, value in evaluation.items() if value is not None})
         if type(chosen.get("positive")) is int:
             chosen["positive"] = str(chosen["positive"])
         plan = build(Evaluation, chosen, "evaluation", "the evaluation")
@@ -135,16 +137,13 @@ def build_steps(value: dict[str, Any]) -> Steps:
         several("filters"),
         several("descriptors"),
         build_step("encoder", value["encoder"], "encoder") if value.get("encoder") else None,
-        build_step("classifier", value.get("classifier") or _DEFAULTS["classifier"], "classifier"),
+        build_step("classifier", value.get("classifier"), "classifier"),
     )
 
 
 def _document(source: PipelineSource) -> tuple[dict[str, Any], str]:
     if isinstance(source, Mapping):
-        try:
-            return json.loads(json.dumps(dict(source))), "The pipeline"
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InputError(f"The pipeline may hold only JSON values: {error}.") from error
+        return plain(dict(source)), "The pipeline"
     path = Path(source)
     if str(source).casefold() in preset_names() and not path.is_file():
         return preset(str(source).casefold()), str(source)
@@ -191,6 +190,7 @@ def _normalised(value: Any, shared: dict[str, Any], prefix: str | None = None) -
     """
     if isinstance(value, str):
         value = {key: item for key, item in preset(value).items() if key != "evaluation"}
+        value = _overridden(value, shared)
     if not isinstance(value, dict):
         raise InputError("Each alternative must be a pipeline or a preset's name.")
     if "evaluation" in value:
@@ -209,6 +209,14 @@ def _normalised(value: Any, shared: dict[str, Any], prefix: str | None = None) -
         options = [_normalised(option, steps) for option in branches(value, "tune", "")]
         return {"name": name, "tune": options}
     return {"name": name} | {key: _step_value(key, v) for key, v in (_DEFAULTS | steps).items()}
+
+
+def _overridden(named: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+    """A preset spells out every step, so the keys that the user wrote beside it go first."""
+    kept = {key: item for key, item in named.items() if key not in shared}
+    return kept | {
+        w: [_overridden(option, shared) for option in kept[w]] for w in WORDS if w in kept
+    }
 
 
 def _step_value(key: str, value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medfeat.evaluation.summary import NO_SKILL
-from medfeat.evaluation.wording import figure, headline_metrics, metric_title
+from medfeat.evaluation.wording import figure, headline_metrics, metric_title, verdict
 from medfeat.report.curves import Curve
 from medfeat.report.findings import Findings
 
@@ -143,7 +143,7 @@ def subgroup_tables(found: Findings) -> Iterator[Table]:
 def difference_tables(found: Findings) -> Iterator[Table]:
     if pairs := found.metrics["comparisons"]:
         rows = [
-            Row([p["first"], p["second"], figure(p["metric"], p, signed=True), *_verdict(p["p"])])
+            Row([p["first"], p["second"], figure(p["metric"], p, signed=True), *verdict(p["p"])])
             for p in pairs
         ]
         count = pairs[0]["allowing_for"]
@@ -217,9 +217,3 @@ def _flat(metrics: Metrics) -> dict[str, Any]:
         for name, interval in metrics.items()
         for bound in _BOUNDS
     }
-
-
-def _verdict(p: float | None) -> tuple[str, str]:
-    if p is None:
-        return "-", "too few patients to tell"
-    return "<0.001" if p < 0.001 else f"{p:.3f}", "they differ" if p < 0.05 else "could be chance"

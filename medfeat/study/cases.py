@@ -38,7 +38,7 @@ class Case:
     label: str = ""
     sequence: str = ""
     frames: range | None = None
-    mask: Source | Volume | None = None
+    mask: Source | Video | Volume | None = None
     other_masks: tuple[Source, ...] = ()
     segment: str | None = None
     """Several are separated by SEVERAL."""

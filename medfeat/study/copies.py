@@ -19,6 +19,13 @@ def copy_problems(
             if other.patient != case.patient and other.patient and case.patient:
                 problems.append(two_patients(other, case))
                 break
+            alike = (other.mask, other.segment) == (case.mask, case.segment)
+            if alike and other.label != case.label and frames_overlap(other.frames, case.frames):
+                problems.append(
+                    f"{case.where} holds the same images as {other.where}, under another label. "
+                    "Remove the wrong row."
+                )
+                break
             apart = groups is not None and groups[earlier] != groups[number]
             if apart and frames_overlap(other.frames, case.frames):
                 problems.append(

@@ -33,7 +33,7 @@ def load_study(
     """The study, with the faults of its tables listed in `problems` rather than raised."""
     beside = {"label": labels, "patient": patients, "mask": masks}
     given = {column: list(values) for column, values in beside.items() if values is not None}
-    if hasattr(data, "to_csv") or isinstance(data, str | os.PathLike):
+    if hasattr(data, "columns") or isinstance(data, str | os.PathLike):
         if given:
             raise InputError(
                 "'labels', 'patients' and 'masks' go with a list of images; "
@@ -136,7 +136,7 @@ def _from_folder(folder: Path) -> Study:
         study.problems += [str(item) for item in findings.set_aside if item.lost]
     if others := sum(not item.lost for item in findings.set_aside):
         study.notes.append(
-            f"Other files in the folder were set aside ({others}); 'medfeat scan' says which and why."
+            f"Other files in the folder were set aside ({others}); 'medfeat scan' lists them."
         )
     return study
 
@@ -162,7 +162,7 @@ def _from_images(data: Any, given: dict[str, list[Any]]) -> Study:
                 patient=_text(cell.get("patient")),
                 label=_text(cell.get("label")),
                 sequence=str(number),
-                mask=Source(Path(mask).absolute()) if isinstance(mask, str | os.PathLike) else mask,
+                mask=None if mask is None else _mask(mask, image),
             )
         )
     problems = [p for name in ("patient", "label") for p in manifest.spelt_two_ways(cases, name)]
@@ -177,5 +177,20 @@ def _image(image: Any) -> Source | Video | Volume:
     return image if isinstance(image, Video | Volume) else ArrayVideo(np.asarray(image))
 
 
+def _mask(mask: Any, image: Any) -> Source | Video | Volume:
+    """An array beside a volume lies on its grid; beside a picture it marks the field."""
+    if not (isinstance(mask, np.ndarray) and isinstance(image, Volume)):
+        if isinstance(mask, Volume) and mask.array.dtype.kind == "f":
+            return _mask(mask.array, mask)
+        return _image(mask)
+    whole = mask.astype(np.int32)
+    if mask.shape != image.array.shape or (whole != mask).any():
+        raise InputError(
+            f"A mask must hold whole numbers in its scan's shape, {image.array.shape}."
+        )
+    return Volume(whole, image.affine)
+
+
 def _text(value: Any) -> str:
-    return "" if value is None or value != value else str(value)
+    missing = value is None or str(value) == "<NA>" or value != value
+    return "" if missing else str(value)

@@ -1,5 +1,6 @@
 """Turning the rows of a manifest into cases."""
 
+import functools
 import os
 import re
 import sys
@@ -32,6 +33,7 @@ def manifest_study(table: Table, folder: Path) -> Study:
             study.cases.append(_case(row, folder, listed[_slashed(row["path"])] > 1))
         except InputError as error:
             study.problems.append(str(error))
+    _folded_names.cache_clear()
     study.problems += _listed_twice(study.cases)
     for column in ("patient", "label", "sequence"):
         study.problems += spelt_two_ways(study.cases, column)
@@ -107,13 +109,16 @@ def _ignoring_case(path: Path) -> Path | None:
     parent = path.parent if path.parent.exists() else _ignoring_case(path.parent)
     if parent is None or not parent.is_dir():
         return None
-    wanted = unicodedata.normalize("NFC", path.name).casefold()
-    alike = [
-        name
-        for name in os.listdir(parent)  # noqa: PTH208
-        if unicodedata.normalize("NFC", name).casefold() == wanted
-    ]
+    alike = _folded_names(parent).get(unicodedata.normalize("NFC", path.name).casefold(), [])
     return parent / alike[0] if len(alike) == 1 else None
+
+
+@functools.cache
+def _folded_names(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for item in folder.iterdir():
+        names.setdefault(unicodedata.normalize("NFC", item.name).casefold(), []).append(item.name)
+    return names
 
 
 def _frames(row: Row) -> range:
@@ -134,12 +139,15 @@ def _frames(row: Row) -> range:
 
 def _listed_twice(cases: list[Case]) -> list[str]:
     names: dict[str, Case] = {}
-    uses: dict[tuple[object, ...], list[Case]] = {}
+    longest: dict[tuple[object, ...], Case] = {}
     problems = []
-    for case in cases:
-        earlier = uses.setdefault((case.image, case.mask, case.segment), [])
-        twin = next((other for other in earlier if frames_overlap(other.frames, case.frames)), None)
-        earlier.append(case)
+    # In order of first frame, a row overlaps another only if it overlaps the one that ends last.
+    for case in sorted(cases, key=lambda case: _span(case).start):
+        use = (case.image, case.mask, case.segment)
+        twin = longest.get(use)
+        if twin is None or _span(case).stop > _span(twin).stop:
+            longest[use] = case
+        twin = twin if twin and frames_overlap(twin.frames, case.frames) else None
         if twin and twin.patient != case.patient:
             problems.append(two_patients(twin, case))
         elif twin:
@@ -153,6 +161,10 @@ def _listed_twice(cases: list[Case]) -> list[str]:
                 "Give each row a name of its own."
             )
     return problems
+
+
+def _span(case: Case) -> range:
+    return case.frames or range(sys.maxsize)
 
 
 def two_patients(first: Case, second: Case) -> str:

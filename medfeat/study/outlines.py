@@ -54,12 +54,16 @@ def _pieces(outline: Volume) -> tuple[np.ndarray, int]:
     return ndimage.label(outline.array, structure=np.ones((3, 3, 3)))
 
 
+def slice_axis(volume: Volume) -> int:
+    """The axis of the array whose planes face the head most nearly, also under gantry tilt."""
+    normals = np.linalg.inv(volume.affine[:3, :3])
+    return int(np.argmax(np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)))
+
+
 def short_axis_mm(outline: Volume) -> float:
     """The largest width, over axial slices, at right angles to the slice's longest diameter."""
     steps = outline.affine[:3, :3]
-    # The slice axis is the one whose planes face the head most nearly, also under gantry tilt.
-    normals = np.linalg.inv(steps)
-    across = int(np.argmax(np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)))
+    across = slice_axis(outline)
     in_plane = np.delete(steps, across, axis=1).T
     half_pixel = np.linalg.norm(in_plane, axis=1).mean() / 2
     sections = (section for section in np.moveaxis(outline.array, across, 0) if section.any())

@@ -10,6 +10,7 @@ import numpy as np
 from medfeat.data.lesions import Lesion
 from medfeat.errors import InputError
 from medfeat.study.cases import Candidate, Study
+from medfeat.study.manifest import spelt_two_ways
 from medfeat.study.tables import Row, Table, read_table
 
 Point = TypeVar("Point")
@@ -49,6 +50,13 @@ def add_lesions(study: Study, source: Any) -> None:
         return Lesion(name, np.array(_position(row)), size or float("nan"), row["label"] or None)
 
     found = _by_case(study, table, lesion, "lesions")
+    labelled = [
+        replace(case, where=row.where, label=row["label"])
+        for case in study.cases[:1]
+        for row in table.rows
+    ]
+    spelling = spelt_two_ways([*study.cases, *labelled], "label")
+    study.problems += [problem for problem in spelling if problem not in study.problems]
     study.cases = [replace(case, lesions=found[case.name]) for case in study.cases]
 
 

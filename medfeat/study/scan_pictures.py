@@ -26,7 +26,7 @@ def frame_folders(pictures: dict[Path, list[Path]]) -> set[Path]:
         folder
         for alike in verdicts.values()
         for folder, is_recording in alike.items()
-        if is_recording and 2 * sum(alike.values()) >= len(alike)
+        if is_recording and all(alike.values())
     }
 
 

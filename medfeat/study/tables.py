@@ -4,9 +4,10 @@ import csv
 import difflib
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,13 @@ from medfeat.study.reading import unreadable
 MAX_BYTES = 256 * 2**20
 HEADER_WITHIN_ROWS = 50
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_SPELT_OUT = {"x_mm": "x", "y_mm": "y", "z_mm": "z"}
+_DESCRIPTIVE = {
+    "frames": r"frames?_range",
+    "mask": r"masks?_(path|file|filename)",
+    "short_axis_mm": r"short_?axis.*",
+}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c\x1a"))
 
 NumberedCells = tuple[int, list[str]]
@@ -27,6 +35,8 @@ class Row:
     where: str
     """The file and the row's number as a spreadsheet shows it, for messages."""
     cells: dict[str, str]
+    decimal_marks: frozenset[str] = frozenset()
+    """Those that the table's numbers use beyond doubt."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -35,6 +45,10 @@ class Row:
         text = re.sub(r"\s|mm$", "", self[column]).replace("\u2212", "-")
         # Whichever mark comes last is the decimal one; the other groups thousands.
         grouping, decimal = sorted(".,", key=text.rfind)
+        if _THOUSANDS_OR_DECIMALS.fullmatch(text) and self.decimal_marks == {grouping}:
+            raise self.fault(
+                column, "it without a mark for thousands, and with the table's decimal mark"
+            )
         try:
             value = float(text.replace(grouping, "").replace(decimal, "."))
         except ValueError:
@@ -64,8 +78,9 @@ class Table:
 
 
 def column_name(text: str) -> str:
-    """Headers match whatever their letter case and spacing."""
-    return re.sub(r"[\s\-]+", "_", text.strip().casefold())
+    """Headers match whatever their letter case, spacing and brackets."""
+    name = re.sub(r"[\s\-_()\[\]]+", "_", text.casefold()).strip("_")
+    return _SPELT_OUT.get(name, name)
 
 
 def missing_column(table: str, column: str, columns: Sequence[str]) -> str:
@@ -81,6 +96,8 @@ def read_table(source: Any, required: Sequence[str], optional: Sequence[str]) ->
     """
     if hasattr(source, "to_csv"):
         name, layouts = "The table", [list(_split(source.to_csv(index=False), ","))]
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"Give a file or a pandas frame with the columns {', '.join(required)}.")
     else:
         name, layouts = str(source), _layouts(Path(source), [*required, *optional])
     found = [
@@ -101,6 +118,10 @@ def read_table(source: Any, required: Sequence[str], optional: Sequence[str]) ->
         for number, cells in rows[start + 1 :]
         if cells != header
     ]
+    numbers = (row[axis] for row in body for axis in "xyz" if axis in required)
+    sure = (text for text in numbers if not _THOUSANDS_OR_DECIMALS.fullmatch(text))
+    if marks := frozenset(mark for text in sure for mark in re.findall("[.,]", text)[-1:]):
+        body = [replace(row, decimal_marks=marks) for row in body]
     return Table(name, [column for column in columns if column], body)
 
 
@@ -210,6 +231,8 @@ def _check_header(where: str, columns: list[str], optional: Sequence[str]) -> No
 
 
 def _misspells(word: str, meant: str) -> bool:
+    if meant in _DESCRIPTIVE and re.fullmatch(_DESCRIPTIVE[meant], word):
+        return True
     if word[0] != meant[0] or abs(len(word) - len(meant)) > 1:
         return False
     return sorted(word) == sorted(meant) or difflib.SequenceMatcher(a=word, b=meant).ratio() >= 0.8

@@ -71,6 +71,8 @@ def annotate(case: Case, image: Video | Volume | None) -> Annotation:
 
 
 def _masks(case: Case, scan: Volume) -> Iterator[Volume]:
+    if isinstance(case.mask, Video):
+        raise InputError("An array is the mask only of a Volume. Give this one as a Volume too.")
     if not isinstance(case.mask, Source):
         yield from filter(None, [case.mask])
         return

@@ -100,6 +100,9 @@ def test_froc_can_be_recomputed_from_the_run(run_medfeat, export, tmp_path, give
     assert metrics["sensitivity_at_3fp"]["value"] == pytest.approx((best > cut).sum() / 16)
     assert metrics["sensitivity_at_3fp_of_reached"]["value"] == pytest.approx((best > cut).mean())
     assert metrics["lesions_reached"]["value"] == len(best) / 16
+    shutil.copytree(tmp_path / "r", tmp_path / "twin")
+    for found in medfeat.compare(tmp_path / "r", tmp_path / "twin").attrs["results"].values():
+        assert found == metrics["cpm"]
 
 
 def test_a_test_cases_mask_never_moves_its_generated_candidates(export):
@@ -120,7 +123,15 @@ def test_boundary_maps_on_real_nodules(shared):
     tables = {name: folder / f"{name}.csv" for name in ("candidates", "lesions")}
     run = medfeat.evaluate("seff2015-sets", rows, settings=[LUNG], folds=2, **tables)
     assert len(run.tables.lesions) == 24
-    assert list(run.results.index[:7]) == "I Sum Max Sum_I Max_I Sum_Max Sum_Max_I".split()
+    assert list(run.results.index[:7]) == [
+        "I",
+        "Sum",
+        "Max",
+        "Sum_I",
+        "Max_I",
+        "Sum_Max",
+        "Sum_Max_I",
+    ]
     assert run.results["auc"]["Sum_Max_I"] > run.results["auc"]["I"] > 0.7
 
 

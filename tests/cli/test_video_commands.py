@@ -44,7 +44,16 @@ def test_a_run_is_repeated_by_its_pipeline_and_compared_with_another(run_medfeat
     assert "no skill" in done.stdout
     assert "Set aside in cancer" in done.stderr
     rows = pandas.read_csv(tmp_path / "a" / "predictions.csv")
-    assert list(rows)[:8] == "pipeline case patient unit fold label prediction score".split()
+    assert list(rows)[:8] == [
+        "pipeline",
+        "case",
+        "patient",
+        "unit",
+        "fold",
+        "label",
+        "prediction",
+        "score",
+    ]
     assert rows.groupby("patient")["fold"].nunique().max() == 1
     assert metrics_of(tmp_path / "a")["results"][0]["metrics"]["auc"]["value"] > 0.8
     for shared_file in ("metrics.json", "pipeline.json"):

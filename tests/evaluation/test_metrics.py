@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas
@@ -147,3 +148,34 @@ def test_subgroups_show_no_value_that_points_to_a_patient():
     (warning,) = confounders(cases, 0)
     assert (warning["column"], warning["chance"]) == ("site", 0.5)
     assert warning["average_recall"] > 0.95
+    assert subgroups([replace(case, patient="") for case in cases]) == {}
+
+
+@pytest.mark.parametrize("form", ["{}-03-04", "4.3.{}", "03/14/{} 10:15", "4 March {}", "{}0304"])
+def test_subgroups_show_only_the_year_of_a_date(form):
+    cases = [
+        Case(f"c{n}", "", None, f"p{n}", extra={"seen": form.format(2020 + n % 2)})
+        for n in range(8)
+    ]
+    assert list(subgroups(cases)["seen"]) == ["2020", "2021"]
+
+
+def test_runs_read_back_whatever_their_identifiers(tmp_path):
+    study = noisy_pictures(12, 2, 15)
+    study["labels"] = np.where(np.array(study["labels"]) == "k0", "None", "=1+1")
+    study["patients"] = np.where(study["patients"] == 0, "NA", study["patients"].astype(str))
+    runs = [
+        medfeat.evaluate(
+            TEXTURE | {"classifier": name},
+            output=tmp_path / name,
+            seed=np.int64(1),
+            jobs=1,
+            **study,
+        )
+        for name in ("svm", "logistic")
+    ]
+    from_disk = medfeat.compare(tmp_path / "svm", tmp_path / "logistic", metric="auc")
+    pandas.testing.assert_frame_equal(from_disk, medfeat.compare(*runs, metric="auc"))
+    assert from_disk["value"][0] == pytest.approx(
+        abs(runs[0].results["auc"] - runs[1].results["auc"]).max()
+    )

@@ -94,7 +94,17 @@ def test_impossible_folds_are_refused(rows, plan, message):
 
 
 @pytest.mark.parametrize(
-    "pair", [("healthy", "cancer"), ("0", "1"), ("Normal", "abnormal"), ("no tumour", "glioma")]
+    "pair",
+    [
+        ("healthy", "cancer"),
+        ("0", "1"),
+        ("Normal", "abnormal"),
+        ("no tumour", "glioma"),
+        ("healthy epithelium", "carcinoma"),
+        ("non-reactive", "reactive"),
+        ("nontumour", "tumour"),
+        ("normal", "not normal"),
+    ],
 )
 def test_the_score_speaks_for_disease(pair):
     study = study_of([("p", label) for label in pair])

@@ -66,10 +66,19 @@ def test_presets_can_be_compared_by_name():
     assert names(load_spec({"compare": ["vo2017", "jaremenko2015"]})) == ["vo2017", "jaremenko2015"]
 
 
+def test_keys_beside_presets_replace_their_own():
+    spec = load_spec({"compare": ["vo2017", "jaremenko2015"], "classifier": "forest"})
+    assert [steps.classifier.entry.name for steps in spec.all_steps()] == ["forest", "forest"]
+
+
 def test_table_1_has_the_papers_26_cells():
     cells = {
-        (s.descriptors[0].entry.name, getattr(s.descriptors[0].component, "levels", 0))
-        + (s.encoder.entry.name, s.classifier.entry.name)
+        (
+            s.descriptors[0].entry.name,
+            getattr(s.descriptors[0].component, "levels", 0),
+            s.encoder.entry.name,
+            s.classifier.entry.name,
+        )
         for s in load_spec("vo2017-table1").all_steps()
     }
     assert len(cells) == 26

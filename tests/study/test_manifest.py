@@ -127,6 +127,7 @@ def test_points_with_decimal_commas_and_rows_of_other_cases(load):
     [
         ("1,0,0,0", "row 2: the case '1' is '01' in the manifest"),
         ("A,0,0,0", "none of the study's cases"),
+        ('01,0.5,0,"-1,100"', "row 2: 'z' is '-1,100'"),
         ("01,0,nan,0", "row 2: 'y' is 'nan'"),
     ],
 )
@@ -142,6 +143,13 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, values):
     for cell, _ in csv.reader(io.StringIO(path.read_text(), newline="")):
         assert cell[0] not in "=+-@" or cell[1:].isdigit()
     assert [row["path"] for row in read_table(path, ["path"], ["label"]).rows] == values
+
+
+def test_lesion_tables_with_units_in_the_header_and_a_label_spelt_two_ways(load):
+    lesions = "case,lesion,X (mm),Y (mm),Z (mm),Short axis (mm),label\n01,1,0,0,0,12,benign\n"
+    assert load(SCANS, lesions=lesions).cases[0].lesions[0].short_axis_mm == 12
+    with pytest.raises(InputError, match="row 3: the label 'Benign' differs only by"):
+        load(SCANS, lesions=lesions + "02,1,0,0,0,12,Benign")
 
 
 def test_lesion_0_means_none_only_where_every_candidate_has_a_number(load):

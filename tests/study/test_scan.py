@@ -158,6 +158,7 @@ def test_what_cannot_be_read_is_set_aside_with_its_reason(tmp_path):
         ([("7", "Aaronson^Ann", "19500203"), ("7", "Bellweather^Bo", "19610405")], [0, 1]),
         ([("7", "Aaronson^Ann", "19500203"), ("7", "Bellweather^Ann", "19500203")], [0, 0]),
         ([("aaronson_a", "Aaronson^Ann", ""), ("AaronsonAnn", "Aaronson^Ann", "")], [0, 1]),
+        ([("Aaronson19500203",) * 2 + ("19500203",), ("BELLW2^BO",) * 2 + ("",)], [0, 1]),
         ([("500203-1234", "Aaronson^Ann", "19500203"), ("8", "", "")], [0, 1]),
     ],
 )
