@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from medfeat.data.video import Frame, Video
 
-MOST_QUEUED_BYTES = 2**26
+MOST_QUEUED_BYTES, MOST_QUEUED_FRAMES = 2**26, 256
 JUDGED_OVER_SECONDS = 0.5
 
 
@@ -49,7 +49,8 @@ class Feed(Video):
         try:
             for frame in self._timed(self._source.frames(grey=grey)):
                 self.arrived += 1
-                self._put(frame, max(16, MOST_QUEUED_BYTES // frame.pixels.nbytes))
+                room = max(16, MOST_QUEUED_BYTES // frame.pixels.nbytes)
+                self._put(frame, min(room, MOST_QUEUED_FRAMES))
                 if self._closed:
                     return
             self._put(None)
