@@ -14,6 +14,7 @@ COMPONENTS = {"readers", "samplers", "filters", "descriptors", "encoders", "clas
 LAYERS = [
     {"errors", "cores", "compiled", "progress", "spreadsheet_text"},
     {"data"},
+    {"numerics"},
     {"registry", "writers", *COMPONENTS},
     {"study"},
     {"pipeline", "findings"},

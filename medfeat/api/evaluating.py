@@ -10,7 +10,6 @@ from medfeat.evaluation.protocol import cross_validation, external_test
 from medfeat.evaluation.run import MARKER, Run
 from medfeat.evaluation.testing import run_folds
 from medfeat.pipeline.engine import CacheChoice, open_engine
-from medfeat.pipeline.previews import PreviewCache
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
 from medfeat.report.findings import gather
 from medfeat.report.notebook import ShownRun
@@ -64,9 +63,14 @@ def evaluate(
         study, trained = load_with_test(load_study(data, **beside), others, *points)
         protocol = external_test(study, trained, at, spec.evaluation)
     with open_engine(
-        study, spec.all_steps(), protocol.teaching, jobs=jobs, cache=cache, show_progress=progress
+        study,
+        spec.all_steps(),
+        protocol.teaching,
+        jobs=jobs,
+        cache=cache,
+        show_progress=progress,
+        previews=True,
     ) as engine:
-        engine.cases.cache = PreviewCache(engine.cache.folder)
         tested = run_folds(engine, protocol, spec)
         run = ShownRun(**vars(tested.run))
         if output is not None:

@@ -1,13 +1,13 @@
 """The bags of a stream that can be read only once, each as early as it can be known.
 
-On a file the patch sampler may read the opening twice, and it looks five frames ahead for repeats.
-Here its rules give the same result from one reading, and look ahead only from a possible repeat.
+On a file the patch sampler may read the opening twice. Here its rules give the same result from
+one reading, and the frames that it would set aside are passed on with the reason.
 """
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ def unthinned(sampler: Step, **more: Any) -> Step:
 
 
 def screen(fitted: Fitted, video: Video, is_live: Callable[[], bool]) -> Iterator[Screened]:
-    from medfeat.samplers.frame_bags import Opening, _shots
+    from medfeat.samplers.frame_bags import Opening, read_shots
     from medfeat.samplers.frame_quality import Shot, limits_of
 
     settings = fitted.steps.sampler.component
@@ -45,7 +45,7 @@ def screen(fitted: Fitted, video: Video, is_live: Callable[[], bool]) -> Iterato
         for bag in fitted.sample(video, Sampling()):
             yield Screened(bag.unit, Frame(bag.as_uint8().planes[0, 0], bag.seconds), bag)
         return
-    shots = _shots(video, settings.colour, Sampling())
+    shots = read_shots(video, settings.colour, Sampling())
     held = yield from _opening(shots, video, is_live)
     if not held:
         return
@@ -105,7 +105,7 @@ class _Replay(Video):
 
 def _judged(pairs: Iterator[tuple[Any, Bag]], limits: Any) -> Iterator[tuple[Any, Bag, str | None]]:
     """Each shot and bag, with the reason for which `frame_quality.usable` would set it aside."""
-    from medfeat.samplers.frame_quality import LONGEST_RUN, REPEAT_CHANGE, _surveys, is_repeat
+    from medfeat.samplers.frame_quality import judged
 
     first = next(pairs, None)
     if first is None:
@@ -118,20 +118,5 @@ def _judged(pairs: Iterator[tuple[Any, Bag]], limits: Any) -> Iterator[tuple[Any
             yield shot
 
     field = np.ones(first[0].grey.shape, bool) if first[1].field is None else first[1].field
-    surveys, ahead = _surveys(shots(), field, limits), deque[Any]()
-
-    def later() -> Iterator[float]:
-        for place in count():
-            if place == len(ahead):
-                ahead.append(next(surveys, None))
-            yield np.nan if ahead[place] is None else ahead[place][2]
-
-    behind = deque([np.nan], maxlen=LONGEST_RUN)
-    while current := ahead.popleft() if ahead else next(surveys, None):
-        shot, reason, change = current
-        # It is no repeat if it would be none even with a new picture straight after it.
-        possible = change <= REPEAT_CHANGE and is_repeat(change, behind, [np.inf])
-        if reason is None and possible and is_repeat(change, behind, later()):  # type: ignore[arg-type]
-            reason = "repeated"
-        behind.appendleft(change)
+    for shot, reason in judged(shots(), field, limits):
         yield shot, bags.popleft(), reason

@@ -1,6 +1,7 @@
 """Sharing the cases of a study among workers, and reading back what they stored."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,10 +33,10 @@ class CaseRuns:
         cache: Cache,
         workers: Workers,
         show_progress: bool,
-        keep_going: bool,
+        previews: bool,
     ) -> None:
         self.study, self.at, self.cache, self.workers = study, at, cache, workers
-        self.show_progress, self._keep_going = show_progress, keep_going
+        self.show_progress, self._previews = show_progress, previews
         found = dict(enumerate(case_keys(study.cases, at, workers.jobs)))
         self.keys = {number: keys for number, keys in found.items() if isinstance(keys, Keys)}
         self.faults = {number: str(found[number]) for number in found.keys() - self.keys.keys()}
@@ -48,7 +49,7 @@ class CaseRuns:
         self._groups = groups
         digests = {number: keys.image for number, keys in self.keys.items()}
         self._refuse_copies(digests)
-        if self.at == "candidates" and not self._keep_going:
+        if self.at == "candidates":
             raise_problems(detection_problems(self.study.cases, digests, {}))
 
     def store(self, wanted: Mapping[int, Sequence[Node]], surveyors: Sequence[Step] = ()) -> None:
@@ -75,7 +76,7 @@ class CaseRuns:
         self._raise_faults()
         for sampler, digests in pixels.items():
             self._refuse_copies(digests)
-            if self.at == "candidates" and not self._keep_going:
+            if self.at == "candidates":
                 exams = {number: self.units(sampler, number).exam for number in digests}
                 raise_problems(detection_problems(self.study.cases, digests, exams))
         self._refuse_uneven_features(wanted)
@@ -117,9 +118,11 @@ class CaseRuns:
         return batches
 
     def _run(self, batches: list[list[CaseOrder]]) -> Iterator[int]:
-        tasks = [CaseTask(self.cache, self.at, batch) for batch in batches]
+        tasks = [CaseTask(self.cache, self.at, batch, self._previews) for batch in batches]
         suspects: list[CaseOrder] = []
-        for place, faults in self.workers.map(run_cases, tasks):
+        # Also the one case that is left to read may be the one that crashes its decoder.
+        workers = replace(self.workers, isolate=min(self.workers.jobs, len(self.study.cases)) > 1)
+        for place, faults in workers.map(run_cases, tasks):
             batch = batches[place]
             if isinstance(faults, Crashed) and len(batch) > 1:
                 suspects += batch
@@ -147,12 +150,9 @@ class CaseRuns:
                 )
 
     def _raise_faults(self) -> None:
-        if not self._keep_going:
-            raise_problems(self.problems())
-
-    def problems(self) -> list[str]:
-        return by_message((self.study.cases[n], self.faults[n]) for n in sorted(self.faults))
+        raise_problems(
+            by_message((self.study.cases[n], self.faults[n]) for n in sorted(self.faults))
+        )
 
     def _refuse_copies(self, digests: Mapping[int, str]) -> None:
-        if not self._keep_going:
-            raise_problems(copy_problems(self.study.cases, digests, self._groups))
+        raise_problems(copy_problems(self.study.cases, digests, self._groups))

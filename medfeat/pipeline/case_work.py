@@ -42,6 +42,7 @@ class CaseTask:
     cache: Cache
     at: str
     orders: Sequence[CaseOrder]
+    previews: bool
 
 
 def run_cases(task: CaseTask) -> dict[int, str]:
@@ -50,7 +51,7 @@ def run_cases(task: CaseTask) -> dict[int, str]:
     faults = {}
     for order in task.orders:
         try:
-            work = _CasePass(task.cache, task.at, order.case, order.keys, state)
+            work = _CasePass(task.cache, task.at, order.case, order.keys, state, task.previews)
             work.run(order.outputs)
             for step in order.surveyors:
                 work.survey(step)
@@ -77,6 +78,7 @@ class _CasePass:
     case: Case
     keys: Keys
     state: Callable[[Node], State]
+    keeps_previews: bool = False
     _image: Video | Volume | None = None
 
     @property
@@ -133,7 +135,7 @@ class _CasePass:
     def _sample(self, node: Node, preview: bool = False) -> Iterator[Bag]:
         image = self.image
         still = isinstance(image, Video) and image.still
-        preview = preview or (isinstance(self.cache, previews.PreviewCache) and not still)
+        preview = preview or (self.keeps_previews and not still)
         pictures = previews.Previews(self.at)
         sampling = Sampling(self.case.frames, self._points(), cores.available())
         if self.at == "frames" and isinstance(image, Video):

@@ -75,9 +75,9 @@ def open_engine(
     jobs: int | None = None,
     cache: CacheChoice = True,
     show_progress: bool = False,
-    keep_going: bool = False,
+    previews: bool = False,
 ) -> Iterator["Engine"]:
-    """With `keep_going`, cases that fail are listed in `engine.cases.faults` instead of raised."""
+    """With `previews`, a few small pictures of each case are kept for the report."""
     raise_problems(study.problems)
     kinds = {steps.at for steps in pipelines}
     if len(kinds) > 1:
@@ -87,10 +87,10 @@ def open_engine(
         )
     foreign = {code_digest(step.component) for steps in pipelines for step in steps}
     code = digest(sorted(foreign | {own_digest()}))
-    workers = Workers(job_count(jobs), code, keep_going and len(study.cases) > 1)
+    workers = Workers(job_count(jobs), code)
     teaching = teaching or Teaching()
     with open_cache(cache) as store:
-        runs = CaseRuns(study, kinds.pop(), store, workers, show_progress, keep_going)
+        runs = CaseRuns(study, kinds.pop(), store, workers, show_progress, previews)
         runs.refuse_copies(teaching.groups)
         yield Engine(runs, teaching)
 

@@ -5,15 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from medfeat.data.bag import Bag
-from medfeat.pipeline.cache import Cache
 
 PART = "previews"
 MOST_FRAMES = 8
 SIDE = 192
-
-
-class PreviewCache(Cache):
-    """A cache that is also given the previews of whatever is sampled."""
 
 
 def preview_stride(frames: int | np.integer) -> int:

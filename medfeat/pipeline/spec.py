@@ -46,9 +46,7 @@ class Evaluation:
     inner_folds: int = parameter(
         3, "Folds within each training set, for tuning, calibration and the threshold.", ge=2, le=20
     )
-    calibrate: bool = parameter(
-        True, "Learn probabilities and a threshold on inner folds, refitting the classifier alone."
-    )
+    calibrate: bool = parameter(True, "Learn probabilities and a threshold on inner folds.")
     false_positives: float = parameter(
         3.0, "In detection, the false positives a scan at which the threshold is set.", gt=0
     )

@@ -22,12 +22,12 @@ OPEN_ENDED = 10**9
 
 def frame_bags(video: Video, settings: Patches, sampling: Sampling) -> Iterator[Bag]:
     opening = Opening(video)
-    shots = _shots(video, settings.colour, sampling)
+    shots = read_shots(video, settings.colour, sampling)
     held = opening.watch(shots)
     if opening.high is None:
         return
     if held is None:
-        shots = _shots(video, settings.colour, sampling)
+        shots = read_shots(video, settings.colour, sampling)
     else:
         shots = chain((held.popleft() for _ in range(len(held))), shots)
     limits = limits_of(video, opening.high)
@@ -87,7 +87,7 @@ class Opening:
         return held
 
 
-def _shots(video: Video, colour: bool, sampling: Sampling) -> Iterator[Shot]:
+def read_shots(video: Video, colour: bool, sampling: Sampling) -> Iterator[Shot]:
     wanted, count, layout = sampling.frames, 0, None
     for count, (pixels, seconds) in enumerate(video.frames(grey=not colour), start=1):
         if wanted is None or count - 1 in wanted:

@@ -4,8 +4,8 @@ Brightness is in levels, of which white has 255 at any bit depth.
 """
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from collections.abc import Iterable, Iterator
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -64,24 +64,42 @@ def usable(
     shots: Iterable[Shot], mask: np.ndarray, limits: Limits, set_aside: Counter[str]
 ) -> Iterator[Shot]:
     """The shots that are neither dark, saturated nor repeated. The others are counted."""
-    ahead: deque[tuple[Shot, str | None, float] | None] = deque()
-    behind = deque([np.nan], maxlen=LONGEST_RUN)
-    for surveyed in chain(_surveys(shots, mask, limits), repeat(None, LONGEST_RUN)):
-        ahead.append(surveyed)
-        if len(ahead) <= LONGEST_RUN or (current := ahead.popleft()) is None:
-            continue
-        shot, reason, change = current
-        if reason is None and change <= REPEAT_CHANGE:
-            later = [np.nan if entry is None else entry[2] for entry in ahead]
-            reason = "repeated" if is_repeat(change, behind, later) else None
-        behind.appendleft(change)
+    for shot, reason in judged(shots, mask, limits):
         if reason is None:
             yield shot
         else:
             set_aside[reason] += 1
 
 
-def is_repeat(change: float, earlier: Sequence[float], later: Sequence[float]) -> bool:
+def judged(
+    shots: Iterable[Shot], mask: np.ndarray, limits: Limits
+) -> Iterator[tuple[Shot, str | None]]:
+    """Each shot, with the reason to set it aside if there is one.
+
+    It reads ahead only from a possible repeat, so that a live stream is not held up.
+    """
+    surveys = _surveys(shots, mask, limits)
+    ahead: deque[tuple[Shot, str | None, float] | None] = deque()
+
+    def later() -> Iterator[float]:
+        for place in count():
+            if place == len(ahead):
+                ahead.append(next(surveys, None))
+            entry = ahead[place]
+            yield np.nan if entry is None else entry[2]
+
+    behind = deque([np.nan], maxlen=LONGEST_RUN)
+    while current := ahead.popleft() if ahead else next(surveys, None):
+        shot, reason, change = current
+        # It is no repeat if it would be none even with a new picture straight after it.
+        possible = change <= REPEAT_CHANGE and is_repeat(change, behind, [np.inf])
+        if reason is None and possible and is_repeat(change, behind, later()):
+            reason = "repeated"
+        behind.appendleft(change)
+        yield shot, reason
+
+
+def is_repeat(change: float, earlier: Iterable[float], later: Iterable[float]) -> bool:
     """Whether a small change lies in a short run between two new pictures.
 
     `earlier` and `later` hold the neighbouring changes, nearest first, with NaN for an end of the

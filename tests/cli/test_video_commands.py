@@ -39,7 +39,8 @@ def test_listings(run_medfeat):
 
 
 def test_a_run_is_repeated_by_its_pipeline_and_compared_with_another(run_medfeat, study, tmp_path):
-    done = run_medfeat("evaluate", "vo2017", study, "-o", "a", "--folds", "3", "--seed", "5")
+    options = ["--folds", "3", "--seed", "5", "--set", "sampler.size=48"]
+    done = run_medfeat("evaluate", "vo2017", study, "-o", "a", *options)
     assert "3 folds by patient" in done.stdout
     assert "no skill" in done.stdout
     assert "Set aside in cancer" in done.stderr

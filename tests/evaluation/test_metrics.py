@@ -104,10 +104,14 @@ def test_froc_equals_the_luna16_script(shared):
     np.testing.assert_allclose(found.value, expected["sensitivity"], atol=1e-9)
     cpm = sensitivity_at(marks, np.array(CPM_RATES), weights).value.mean()
     assert cpm == pytest.approx(expected["cpm"], abs=1e-9)
-    # Ours allow for a patient unlike those seen, so they may reach further than the script's.
+    resamples = np.random.default_rng(0).multinomial(len(scans), np.full(16, 1 / 16), 2000)
+    draws = sensitivity_at(marks, np.array(expected["rates"]), resamples).draws
+    script = [expected["bootstrap_low"], expected["bootstrap_high"]]
+    np.testing.assert_allclose(np.quantile(draws, [0.025, 0.975], axis=0), script, atol=0.05)
+    # Our own bounds allow for a patient unlike those seen, so they reach further than the script's.
     low, high = found.bounds()
-    assert np.abs(low - expected["bootstrap_low"]).max() < 0.1
-    assert np.abs(high - expected["bootstrap_high"]).max() < 0.1
+    assert (low < np.add(script[0], 0.05)).all()
+    assert (high > np.subtract(script[1], 0.05)).all()
 
 
 def test_calibration_recovers_the_true_probability_and_the_balanced_threshold():

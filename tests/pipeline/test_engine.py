@@ -66,7 +66,9 @@ def test_each_learned_step_sees_its_training_patients_alone_and_is_shared(spy):
     events = spy.run("evaluate", filters=["learner"], encoder="pool", classifier=classifiers)
     outer = {frozenset(s for s in SHADES if s // 10 != out) for out in range(1, PATIENTS + 1)}
     assert Counter(fits(events, "filter")) == Counter(outer)
-    assert Counter(fits(events, "encoder")) == Counter(outer)
+    encoders = Counter(fits(events, "encoder"))
+    assert [encoders[seen] for seen in outer] == [1] * PATIENTS
+    assert all(any(seen <= allowed for allowed in outer) for seen in encoders)
     assert all(any(seen <= allowed for allowed in outer) for seen in fits(events, "classifier"))
     assert (pandas.read_csv(spy.folder / "run" / "predictions.csv")["score"] == 0).all()
 
