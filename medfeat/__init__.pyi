@@ -3,7 +3,6 @@ from .api.comparing import compare as compare
 from .api.demonstrating import demo as demo
 from .api.evaluating import evaluate as evaluate
 from .api.extracting import extract as extract
-from .api.predicting import predict as predict
 from .api.scanning import scan as scan
 from .api.training import load as load
 from .api.training import train as train
@@ -16,6 +15,7 @@ from .data.volume import Volume as Volume
 from .errors import InputError as InputError
 from .evaluation.run import Run as Run
 from .models.model import Model as Model
+from .models.predicting import predict as predict
 from .readers.masks import read_mask as read_mask
 from .registry.hooks import hookimpl as hookimpl
-from .study.reading import read as read
+from .registry.reading import read as read

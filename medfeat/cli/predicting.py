@@ -81,7 +81,7 @@ def predict(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score new recordings or scans, or a live stream from standard input."""
-    from medfeat.api.predicting import SomeCasesFailed
+    from medfeat.models.predicting import SomeCasesFailed
     from medfeat.pipeline.flow import counted
 
     if str(data) == "-":

@@ -36,6 +36,8 @@ class Estimate:
     """(patients, classes): how much each patient adds to each part that the metric averages."""
     top: float = 1.0
     """The largest value that one patient could give."""
+    bottom: Any = 0.0
+    """What the extra patient of the lower bound gives."""
 
     @property
     def value(self) -> Any:
@@ -56,7 +58,7 @@ class Estimate:
         extra = _extra_weight(tuple(np.round(patients, 1))).reshape(-1, *[1] * np.ndim(self.value))
         widened = self.value + (self.draws[1:] - self.value) * _correction(patients) ** 0.5
         kept = widened.clip(0, self.top) * (1 - extra)
-        low = np.quantile(kept, 0.025, axis=0)
+        low = np.quantile(kept + extra * self.bottom, 0.025, axis=0)
         high = np.quantile(kept + extra * self.top, 0.975, axis=0)
         return np.minimum(low, self.value), np.maximum(high, self.value)
 

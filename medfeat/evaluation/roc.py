@@ -38,7 +38,9 @@ def roc_band(
     """The true positive rate at these false positive rates."""
     false, true, shares = _weighted_curves(truth, scores, patients, weights)
     curves = [roc_curve(truth, scores), *zip(false[1:], true[1:], strict=True)]
-    return Estimate(np.array([np.interp(rates, *curve) for curve in curves]), shares[:, 1:])
+    draws = np.array([np.interp(rates, *curve) for curve in curves])
+    # A patient on the diagonal, since at a rate of 1 not even the worst is missed.
+    return Estimate(draws, shares[:, 1:], bottom=rates)
 
 
 def _weighted_curves(

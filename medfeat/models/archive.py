@@ -12,7 +12,7 @@ import numpy as np
 
 from medfeat.errors import InputError
 from medfeat.pipeline.state import PLAIN_KINDS
-from medfeat.study.reading import unreadable
+from medfeat.registry.reading import unreadable
 from medfeat.writers.atomic import staged_file
 
 DESCRIPTION = "model.json"

@@ -23,9 +23,9 @@ from medfeat.models.screening import unthinned
 from medfeat.pipeline.case_runs import CRASHED
 from medfeat.pipeline.units import Units, make_units, recorded
 from medfeat.pipeline.workers import Crashed, Workers
+from medfeat.registry.reading import unreadable
 from medfeat.samplers.views import Views
 from medfeat.study.cases import Case
-from medfeat.study.reading import unreadable
 from medfeat.study.truth import Annotation, annotate
 from medfeat.writers.annotated_video import Heat, annotated_video
 from medfeat.writers.atomic import staged_folder

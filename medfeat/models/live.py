@@ -22,7 +22,7 @@ from medfeat.models.running import Running
 from medfeat.models.screening import screen
 from medfeat.models.verdicts import shown_scores
 from medfeat.pipeline.units import image_measures
-from medfeat.study.reading import read
+from medfeat.registry.reading import read
 from medfeat.writers.annotated_video import Heat
 
 MOST_LAG_SECONDS = 0.15

@@ -50,7 +50,7 @@ class Model:
         self, data: Any, output: str | os.PathLike[str] | None = None, **options: Any
     ) -> "pandas.DataFrame":
         """Score new cases. The arguments are those of `medfeat.predict`."""
-        from medfeat.api.predicting import predict
+        from medfeat.models.predicting import predict
 
         return predict(self, data, output, **options)
 

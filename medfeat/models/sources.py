@@ -22,7 +22,7 @@ from medfeat.errors import InputError
 from medfeat.readers.container import OPTIONS, ContainerVideo
 from medfeat.readers.display import depth_of
 from medfeat.readers.signatures import SIGNATURE_BYTES, picture_format, video_format
-from medfeat.study.reading import choose_reader, read
+from medfeat.registry.reading import choose_reader, read
 
 NAME = "The stream"
 _PIPED_VIDEOS = {"nut": rb"nut/multimedia", "yuv4mpegpipe": rb"YUV4MPEG2", "flv": rb"FLV\x01"}

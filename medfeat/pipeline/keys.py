@@ -15,8 +15,8 @@ from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.pipeline.digests import code_digest, digest, file_digest, files_digest, own_digest
+from medfeat.registry.reading import choose_reader, unreadable
 from medfeat.study.cases import Case
-from medfeat.study.reading import choose_reader, unreadable
 
 Image = Source | Video | Volume
 _THREADS_FROM_BYTES = 2**22

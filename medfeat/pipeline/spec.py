@@ -18,7 +18,7 @@ from medfeat.pipeline.overrides import KIND_OF_KEY, override, parse_settings, pl
 from medfeat.pipeline.presets import preset, preset_names
 from medfeat.pipeline.steps import Step, Steps
 from medfeat.pipeline.validation import build, build_step
-from medfeat.study.reading import unreadable
+from medfeat.registry.reading import unreadable
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32

@@ -13,6 +13,7 @@ from medfeat.readers.drawing import Drawing
 from medfeat.readers.label_images import LabelImage
 from medfeat.readers.medical import DicomReader, NiftiReader, NrrdReader
 from medfeat.readers.placing import labels_in, overhang, place
+from medfeat.registry.reading import choose_reader, unreadable
 
 
 def read_mask(path: str | os.PathLike[str], like: Volume, segment: str | None = None) -> Volume:
@@ -25,8 +26,6 @@ def read_mask(path: str | os.PathLike[str], like: Volume, segment: str | None = 
 
 
 def open_drawings(path: Path, like: Volume) -> Sequence[Drawing]:
-    from medfeat.study.reading import choose_reader, unreadable
-
     if not isinstance(like, Volume):
         raise InputError(f"{path} can be placed only on a scan. Give a Volume as 'like'.")
     source = Source(path)

@@ -13,7 +13,7 @@ from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
-from medfeat.study.reading import read_source
+from medfeat.registry.reading import read_source
 
 SEVERAL = "|"
 """Separates the masks or segments of one row."""

@@ -11,11 +11,11 @@ from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
+from medfeat.registry.reading import choose_reader
 from medfeat.study import manifest
 from medfeat.study.cases import Case, Study
 from medfeat.study.needs import require_column
 from medfeat.study.point_tables import add_candidates, add_lesions
-from medfeat.study.reading import choose_reader
 from medfeat.study.tables import Row, Table, read_table
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"}

@@ -9,7 +9,7 @@ from medfeat.errors import InputError
 from medfeat.readers.dicom.files import File, members, walk
 from medfeat.readers.dicom.kinds import Kind, is_directory
 from medfeat.readers.dicom.survey import Survey, survey
-from medfeat.study.reading import unreadable
+from medfeat.registry.reading import unreadable
 from medfeat.study.scan_dicom import dicom_cases
 from medfeat.study.scan_files import OtherFiles
 from medfeat.study.scan_findings import Findings, Found, SetAside

@@ -7,7 +7,7 @@ from medfeat.data.source import Source
 from medfeat.errors import InputError
 from medfeat.readers.medical import DicomReader, NiftiReader, NrrdReader
 from medfeat.readers.moving import PictureReader
-from medfeat.study.reading import choose_reader, read_source, unreadable
+from medfeat.registry.reading import choose_reader, read_source, unreadable
 from medfeat.study.scan_findings import Findings, Found
 from medfeat.study.scan_pictures import frame_folders
 from medfeat.study.scan_volumes import is_named_as_mask, stem

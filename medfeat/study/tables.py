@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from medfeat.errors import InputError
+from medfeat.registry.reading import unreadable
 from medfeat.spreadsheet_text import restore
-from medfeat.study.reading import unreadable
 
 MAX_BYTES = 256 * 2**20
 HEADER_WITHIN_ROWS = 50

@@ -8,11 +8,11 @@ import pandas
 import pytest
 
 import medfeat
-from medfeat.api.predicting import SomeCasesFailed
 from medfeat.evaluation.calibration import Calibration
 from medfeat.models.description import NOTICE
 from medfeat.models.familiar import FEATURES, Familiar
 from medfeat.models.outputs import file_stems
+from medfeat.models.predicting import SomeCasesFailed
 from medfeat.models.verdicts import Evidence
 from medfeat.writers.annotated_video import PANEL
 from tests import spy_plugin

@@ -16,7 +16,7 @@ from medfeat.data.source import Source
 from medfeat.errors import InputError
 from medfeat.readers.container import ContainerVideo
 from medfeat.readers.moving import CellvizioReader, PictureReader, VideoReader
-from medfeat.study.reading import read
+from medfeat.registry.reading import read
 from tests.readers.video_files import clip, greys, write_video
 
 KINDS = {

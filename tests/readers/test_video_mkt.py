@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from medfeat.errors import InputError
-from medfeat.study.reading import read
+from medfeat.registry.reading import read
 
 FRAMES = np.random.default_rng(0).integers(-50, 8000, (3, 18, 16)).astype("<i2")
 SETTINGS = "width=16\nheight=18\0\nframerate=8\npatient_id=SMITH\nmosaic_width=99\n"

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from medfeat.data.source import Source
 from medfeat.errors import InputError
 from medfeat.readers.moving import PictureReader
-from medfeat.study.reading import read
+from medfeat.registry.reading import read
 from tests.readers.video_files import clip, greys, write_video
 
 RNG = np.random.default_rng(0)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from scipy import ndimage, spatial
 
+from medfeat.registry.reading import read
 from medfeat.samplers.regions import fill_hull, grow, hull, regions
-from medfeat.study.reading import read
 from tests.samplers.scenes import covered, in_circle, sample, texture
 
 SHAPE = (240, 320)

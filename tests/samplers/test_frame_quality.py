@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from medfeat.study.reading import read
+from medfeat.registry.reading import read
 from tests.samplers.scenes import covered, in_circle, sample, texture
 
 

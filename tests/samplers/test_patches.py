@@ -14,10 +14,10 @@ from medfeat.data.bag import Sampling
 from medfeat.data.source import Source
 from medfeat.data.video import Frame, Video
 from medfeat.errors import InputError
+from medfeat.registry.reading import read
 from medfeat.samplers.patches import Patches
 from medfeat.samplers.scaling import stretch
 from medfeat.study.cases import Case
-from medfeat.study.reading import read
 from tests.samplers.scenes import covered, in_circle, sample, texture
 
 

@@ -2,8 +2,8 @@ import csv
 
 import numpy as np
 
+from medfeat.registry.reading import read
 from medfeat.simulation.recordings import write_recordings
-from medfeat.study.reading import read
 from tests.samplers.scenes import sample
 
 

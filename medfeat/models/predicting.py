@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medfeat.api.training import load
 from medfeat.errors import raise_problems
 from medfeat.models import outputs
 from medfeat.models.batch import Order, Result, score_cases
 from medfeat.models.description import NOTICE
 from medfeat.models.model import Model
 from medfeat.models.new_cases import new_cases
+from medfeat.models.storing import read_model
 from medfeat.pipeline.workers import job_count
 from medfeat.progress import stage
 from medfeat.study.cases import Study, by_message
@@ -48,7 +48,7 @@ def predict(
     fails raises a warning, or an InputError if all do. The folder `output` gets the tables and,
     unless `video` is false, annotated videos; in detection, it and `attrs` also get "findings".
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = model if isinstance(model, Model) else read_model(Path(model))
     jobs = job_count(jobs)
     if output is not None:
         check_free(Path(output), overwrite, marker=outputs.MARKER)
