@@ -16,7 +16,7 @@ def available() -> int:
     """This worker's share of the cores; outside the engine, all that the system allows."""
     if _share is not None:
         return _share
-    from joblib import cpu_count
+    from loky import cpu_count
 
     return int(cpu_count())
 
@@ -48,6 +48,8 @@ def map_in_threads(
             yield waiting.popleft().result()
 
 
+GARBAGE_THRESHOLD = 50_000
+"""New objects between searches for reference cycles, in processes that are our own."""
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )

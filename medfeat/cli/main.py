@@ -1,5 +1,7 @@
 """The `medfeat` command and its exit statuses."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -7,7 +9,7 @@ from typing import Annotated
 import typer
 
 from medfeat.cli import evaluating, extracting, listing, predicting, studies
-from medfeat.cores import ONE_THREAD
+from medfeat.cores import GARBAGE_THRESHOLD, ONE_THREAD
 from medfeat.errors import ComponentError, InputError
 
 app = typer.Typer(
@@ -54,6 +56,10 @@ def _common(
 def main() -> None:
     """Exit with 0 when done, 2 when the user's input is at fault, and 1 for anything else."""
     os.environ.update(ONE_THREAD)
+    # Libraries make many objects as they load, and none is garbage: look for it seldom,
+    # and not at all when the program ends.
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="medfeat")
     except InputError as error:

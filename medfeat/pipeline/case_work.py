@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from medfeat.study.cases import Case
 from medfeat.study.truth import annotate
 
 WINDOWS_A_BLOCK = 2048
+_RUN_BYTES = 2**22
 
 
 class CaseOrder(NamedTuple):
@@ -177,7 +179,11 @@ class _CasePass:
             ]
             sinks = [_Sink(node, write) for node, write in zip(nodes, writers, strict=True)]
             alone = isinstance(self._image, Video) and self._image.still
-            for found in cores.map_in_threads(outputs, bags, 1 if alone else cores.available()):
+            threads = 1 if alone else cores.available()
+            # A frame is over so soon that handing over each would leave the threads waiting.
+            runs = _runs(bags, _RUN_BYTES if threads > 1 and self.at == "frames" else 0)
+            done = cores.map_in_threads(lambda run: list(map(outputs, run)), runs, threads)
+            for found in chain.from_iterable(done):
                 for sink in sinks:
                     sink.add(found)
             for sink in sinks:
@@ -213,6 +219,11 @@ class _Sink:
                 values = np.stack(self._rows)
             self._write({"values": values, "channels": channels, "size": size})
             self._rows = []
+
+
+def _runs(bags: Iterator[Bag], least_bytes: int) -> Iterator[list[Bag]]:
+    for first in bags:
+        yield [first, *islice(bags, min(least_bytes // first.planes.nbytes, 15))]
 
 
 def _from_bags(node: Node) -> bool:

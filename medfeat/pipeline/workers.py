@@ -1,5 +1,6 @@
 """A map over tasks on local cores, which survives the death of a worker."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -65,7 +66,9 @@ class Workers:
             while waiting and len(running) < self.jobs:
                 threads = self.jobs // last_round if len(waiting) <= last_round else 1
                 place = waiting.pop()
-                running[self._executor().submit(_run, function, tasks[place], threads)] = place
+                running[
+                    self._executor().submit(_run_in_worker, function, tasks[place], threads)
+                ] = place
             done, _ = wait(running, return_when=FIRST_COMPLETED)
             if any(isinstance(future.exception(), BrokenExecutor) for future in done):
                 done, _ = wait(running)
@@ -79,13 +82,13 @@ class Workers:
     def _alone(self, function: Callable[[Task], Result], task: Task) -> Result | Crashed:
         """A death takes all running tasks with it; running each alone finds the guilty one."""
         try:
-            return self._executor().submit(_run, function, task, self.jobs).result()
+            return self._executor().submit(_run_in_worker, function, task, self.jobs).result()
         except BrokenExecutor:
             return Crashed()
 
     def _executor(self) -> Any:
         # loky spawns on every system, and needs no `if __name__ == "__main__"` in users' scripts.
-        from joblib.externals.loky import get_reusable_executor
+        from loky import get_reusable_executor
 
         return get_reusable_executor(
             self.jobs,
@@ -102,6 +105,7 @@ def _start_worker(*identity: object) -> None:
     import os
     import signal
 
+    gc.set_threshold(cores.GARBAGE_THRESHOLD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     atexit.register(os._exit, 0)  # unloading Numba is slow, and the parent waits for it
 
@@ -109,3 +113,11 @@ def _start_worker(*identity: object) -> None:
 def _run(function: Callable[[Task], Result], task: Task, threads: int) -> Result:
     with cores.limited_to(threads):
         return function(task)
+
+
+def _run_in_worker(function: Callable[[Task], Result], task: Task, threads: int) -> Result:
+    modules = len(sys.modules)
+    result = _run(function, task, threads)
+    if len(sys.modules) > modules + 100:
+        gc.freeze()  # or loky's collection after each task would walk all of Numba again
+    return result
