@@ -31,7 +31,7 @@ def demo(
         raise InputError(f"--seed is {seed}. Give 0 or more.")
     with staged_folder(folder) as staged:
         (staged / _MARKER).write_text("Everything here is simulated: it shows no real patient.\n")
-        write_recordings(staged / "video", patients=8, seed=seed)
+        write_recordings(staged / "video", patients=20, sequences=1, seed=seed)
         write_scans(staged / "ct", patients=6, seed=seed)
     runs = {}
     for kind, preset, candidates in (

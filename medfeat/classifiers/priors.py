@@ -35,7 +35,8 @@ def fit_without_prior(
 
     random = np.random.default_rng(seed)
     # A few rows tell a patient's mean score well enough.
-    probes = [random.permutation(np.flatnonzero(group == g))[:32] for g in range(len(groups))]
+    by_group = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    probes = [random.permutation(own)[:32] for own in by_group]
 
     def group_scores(model: State) -> np.ndarray:
         return np.array([decide(x[probe], model).mean(axis=0) for probe in probes])
