@@ -19,8 +19,7 @@ from medfeat.data.source import Source
 from medfeat.data.video import Frame, Video, check_frame_size
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
-from medfeat.readers.container import OPTIONS, ContainerVideo
-from medfeat.readers.display import depth_of
+from medfeat.readers.container import ANY_METADATA, OPTIONS, ContainerVideo
 from medfeat.readers.signatures import SIGNATURE_BYTES, picture_format, video_format
 from medfeat.registry.reading import choose_reader, read
 
@@ -80,14 +79,13 @@ class PipedVideo(ContainerVideo):
                 "r",
                 demuxer,
                 OPTIONS | _QUICK_START,
-                metadata_errors="ignore",
+                **ANY_METADATA,
             )
             self._stream = stream = self._first_stream(self._container)
-        check_frame_size(stream.height, stream.width, NAME)
+        check_frame_size(stream.codec_context.height, stream.codec_context.width, NAME)
         rate = stream.average_rate or stream.guessed_rate
         self.fps = float(rate) if rate else None
-        self.bits = 8 if depth_of(stream.format) <= 8 else 16
-        self.fills_range = self.bits == 8 or stream.format.name.startswith("yuv")
+        self._take_depth(stream)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -20,10 +20,12 @@ from medfeat.readers.display import Display, depth_of
 from medfeat.readers.signatures import SIGNATURE_BYTES, video_format
 
 ENDS_EARLY = "The file ends early"
-DECODER_OPTIONS = {
-    "max_pixels": str(2 * MAX_PIXELS),  # Decoders count their padding too.
-    "trans_color": "0",  # What a GIF leaves transparent is black.
-}
+DECODER_OPTIONS = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
+GIF_OPTIONS = {"trans_color": "0"}  # What a GIF leaves transparent is black.
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+"""PyAV 18, the last for Python 3.11, must be told to accept a title that is not UTF-8."""
 # The file is handed over open; nothing else may be opened.
 OPTIONS = {"protocol_whitelist": "none", **DECODER_OPTIONS}
 
@@ -60,11 +62,10 @@ class ContainerVideo(Video):
         if self._cut and demuxer != "avi":
             raise self._damaged("is incomplete: the file ends before the recording does")
         with self._open() as (container, stream):
-            check_frame_size(stream.height, stream.width, name)
+            check_frame_size(stream.codec_context.height, stream.codec_context.width, name)
             rate = stream.average_rate or stream.guessed_rate
             self.fps = float(rate) if rate else None
-            self.bits = 8 if depth_of(stream.format) <= 8 else 16
-            self.fills_range = self.bits == 8 or stream.format.name.startswith("yuv")
+            self._take_depth(stream)
             if demuxer == "gif":
                 packets = (packet for packet in container.demux(stream) if packet.size)
                 self.still = len(list(islice(packets, 2))) == 1
@@ -128,13 +129,17 @@ class ContainerVideo(Video):
         try:
             with (
                 self._file() as file,
-                av.open(
-                    _QuietFile(file), "r", self._demuxer, OPTIONS, metadata_errors="ignore"
-                ) as container,
+                av.open(_QuietFile(file), "r", self._demuxer, OPTIONS, **ANY_METADATA) as container,
             ):
                 yield container, self._first_stream(container)
         except av.FFmpegError as error:
             raise self._damaged(f"is incomplete or damaged ({error.strerror})") from error
+
+    def _take_depth(self, stream: VideoStream) -> None:
+        layout = stream.codec_context.format
+        assert layout is not None  # `_first_stream` refuses such a stream
+        self.bits = 8 if depth_of(layout) <= 8 else 16
+        self.fills_range = self.bits == 8 or layout.name.startswith("yuv")
 
     def _first_stream(self, container: InputContainer) -> VideoStream:
         streams = [
@@ -147,10 +152,11 @@ class ContainerVideo(Video):
         if len(streams) > 1:
             self.note(f"The file holds {len(streams)} video streams; the first was read.")
         stream = streams[0]
-        if stream.codec_context is None or stream.format is None:
+        if stream.codec_context is None or stream.codec_context.format is None:
             raise self._damaged("is damaged, too large or in a codec that cannot be decoded")
         stream.codec_context.thread_count = 1
-        stream.codec_context.options = dict(DECODER_OPTIONS)
+        is_gif = stream.codec_context.name == "gif"
+        stream.codec_context.options = DECODER_OPTIONS | (GIF_OPTIONS if is_gif else {})
         return stream
 
     def _damaged(self, cause: str) -> InputError:

@@ -118,7 +118,7 @@ def _write_mp4(path: Path, frames: Iterable[np.ndarray], size: int) -> None:
     planes = np.full((size * 3 // 2, size), 128, np.uint8)
     with path.open("wb") as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast", "qp": "26"})
-        stream.width = stream.height = size
+        stream.codec_context.width = stream.codec_context.height = size
         stream.codec_context.thread_count = 1
         for frame in frames:
             limited_range.take(frame, out=planes[:size], mode="clip")

@@ -70,7 +70,7 @@ def annotated_video(path: Path, fps: float | None) -> Iterator[Callable[[Frame, 
             pixels = (pixels * np.float32(255 / white)).astype(np.uint8)
         picture = _compose(pixels, annotation, trace)
         if tick < 0:
-            stream.width, stream.height = picture.size
+            stream.codec_context.width, stream.codec_context.height = picture.size
             start = frame.seconds
         if start is None or frame.seconds is None:
             tick = 0 if tick < 0 else tick + round(1 / rate / _TICK)
@@ -85,7 +85,7 @@ def annotated_video(path: Path, fps: float | None) -> Iterator[Callable[[Frame, 
         with av.open(str(staged), "w", "mp4") as container:
             options = {"preset": "ultrafast", "crf": "25", "threads": "1"}
             stream: Any = container.add_stream("libx264", rate, options)
-            stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
+            stream.codec_context.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
             yield add
             if tick >= 0:
                 container.mux(stream.encode())

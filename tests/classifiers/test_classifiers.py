@@ -19,7 +19,7 @@ from medfeat.classifiers.tree_walking import forest_probabilities
 from medfeat.errors import InputError
 from tests.classifiers.trainings import training_of
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated")
 every = pytest.mark.parametrize("classifier", [Svm(), Svm("rbf"), Logistic(), Forest(60)], ids=repr)
 shapes = pytest.mark.parametrize(
     ("rows", "features", "classes"), [(20, 400, 2), (300, 18, 2), (300, 18, 3), (120, 300, 4)]

@@ -20,7 +20,10 @@ from tests.findings.phantoms import BALLS, dice, inside, pixel_positions, positi
 from tests.findings.sources import SOURCES, UNEVEN
 from tests.readers import dicom_files as dicom
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Python hides these from users, and pynrrd and highdicom cause them on Python 3.12 and later.
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore::DeprecationWarning", "ignore::ResourceWarning"
+)
 SEG, SR = "outlines.seg.dcm", "report.sr.dcm"
 
 

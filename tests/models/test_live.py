@@ -34,8 +34,10 @@ class Pipe(io.RawIOBase):
 def encoded(frames, layout, codec, **options):
     with av.open(file := io.BytesIO(), "w", layout, options) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = frames.shape[1:]
-        stream.pix_fmt = {"libx264": "yuv420p", "mjpeg": "yuvj420p"}.get(codec, "gray")
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
+        stream.codec_context.pix_fmt = {"libx264": "yuv420p", "mjpeg": "yuvj420p"}.get(
+            codec, "gray"
+        )
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode())

@@ -16,7 +16,10 @@ from medfeat.readers.polygons import fill_even_odd
 from tests.readers import dicom_files as make
 from tests.readers.dicom_files import blob, ct, rtstruct, save, seg, seg_of, square, update
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Python hides these from users, and pynrrd and highdicom cause them on Python 3.12 and later.
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore::DeprecationWarning", "ignore::ResourceWarning"
+)
 
 
 @pytest.fixture

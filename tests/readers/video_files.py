@@ -19,7 +19,7 @@ def write_video(
     """`frames` are grey or RGB arrays, or av's own frames. `ticks` are in 25ths of a second."""
     with av.open(str(path), "w", muxer, muxer_options) as container:
         stream = container.add_stream(codec, 25, options)
-        stream.pix_fmt, stream.codec_context.thread_count = layout, 1
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count = layout, 1
         if prepare:
             prepare(stream)
         for number, frame in enumerate(frames):
@@ -27,7 +27,7 @@ def write_video(
                 rgb = frame if frame.ndim == 3 else np.dstack([frame] * 3)
                 frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
             if number == 0:
-                stream.width, stream.height = frame.width, frame.height
+                stream.codec_context.width, stream.codec_context.height = frame.width, frame.height
             frame.pts, frame.time_base = ticks[number] if ticks else number, Fraction(1, 25)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -22,6 +22,7 @@ SMALL_ZIP_BYTES = 2**30
 
 ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 PREAMBLE = 132
+_HELD_BYTES = 2**24
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 
 
@@ -36,6 +37,17 @@ class File:
         if self.archive and self.member:
             return self.archive.open(self.member)
         return open(self.name, "rb")  # noqa: PTH123 (no Path is made, for speed)
+
+    def open_checked(self) -> IO[bytes]:
+        """zipfile compares a member's checksum only if it is read to its end without a seek."""
+        if not self.member:
+            return self.open()
+        with self.open() as stream:
+            if self.member.file_size <= _HELD_BYTES:
+                return io.BytesIO(stream.read())
+            while stream.read(_HELD_BYTES):
+                pass
+        return self.open()
 
     def size(self, stream: IO[bytes]) -> int:
         return self.member.file_size if self.member else os.fstat(stream.fileno()).st_size

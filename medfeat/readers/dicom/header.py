@@ -62,6 +62,8 @@ class Header:
     skipped: bool = False
     """Reading stopped at a long sequence; `in_full` goes on."""
     cut: bool = False
+    checked: bool = False
+    """Its checksum in a zip was right."""
 
     @property
     def uid(self) -> str:
@@ -101,7 +103,9 @@ class Header:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, in which `pixel_offset` counts."""
-        with refusing_damage(self.file), self.file.open() as stream:
+        opening = self.file.open if self.checked else self.file.open_checked
+        with refusing_damage(self.file), opening() as stream:
+            self.checked = True
             if self.deflated_from is None:
                 yield stream
             else:
