@@ -75,8 +75,8 @@ def extract(
     study = load_study(
         data, labels=labels, patients=patients, masks=masks, candidates=candidates, lesions=lesions
     )
-    if output is not None and Path(output).resolve() in study.tables:
-        raise InputError(f"{output} is one of the study's own tables. Choose another name with -o.")
+    if output is not None:
+        study.refuse_as_output(Path(output))
     check_points(study, steps.at)
     _refuse_learned(steps, study, states)
     with open_engine(study, [steps], jobs=jobs, cache=cache, show_progress=progress) as engine:

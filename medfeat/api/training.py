@@ -61,8 +61,8 @@ def train(
     study = load_study(
         data, labels=labels, patients=patients, masks=masks, candidates=candidates, lesions=lesions
     )
-    if output is not None and Path(output).resolve() in study.tables:
-        raise InputError(f"{output} is one of the study's own tables. Choose another name with -o.")
+    if output is not None:
+        study.refuse_as_output(Path(output))
     running = {"jobs": jobs, "cache": cache, "show_progress": progress}
     fitted, classes, notes = fit_all(study, spec, **running)
     fits = [fitted]

@@ -62,18 +62,9 @@ def score_cases(
     size = min(most, 1 + len(orders) // (8 * jobs))
     places = range(len(orders))
     batches = [places[start : start + size] for start in places[::size]]
-    while batches:
-        tasks = [(model, [orders[place] for place in batch]) for batch in batches]
-        suspects: list[range] = []
-        for number, results in workers.map(_run, tasks):
-            batch = batches[number]
-            if not isinstance(results, Crashed):
-                yield from zip(batch, results, strict=True)
-            elif len(batch) == 1:
-                yield batch[0], CRASHED
-            else:
-                suspects += [range(place, place + 1) for place in batch]
-        batches = suspects
+    done = workers.map_batches(_run, batches, lambda batch: (model, [orders[n] for n in batch]))
+    for batch, results in done:
+        yield from zip(batch, [CRASHED] if isinstance(results, Crashed) else results, strict=True)
 
 
 def _run(task: tuple[Model, Sequence[Order]]) -> list[Result | str]:

@@ -50,7 +50,9 @@ class Familiar:
                 for fold in np.unique(folds):
                     held = folds == fold
                     distances[held] = _distances(rows[held], *_whitening(rows[~held]))
-                typical = [np.median(distances[patients == n]) for n in range(patients.max() + 1)]
+                ends = np.cumsum(np.bincount(patients))[:-1]
+                by_patient = np.split(distances[np.argsort(patients)], ends)
+                typical = [np.median(own) for own in by_patient]
                 # The second holds where each patient's bags vary more than the patients do.
                 usual = max(np.quantile(typical, USUAL_PATIENTS), np.quantile(distances, 0.8))
                 limit = MARGIN * float(usual) or None

@@ -47,18 +47,14 @@ class CaseRuns:
     def refuse_copies(self, groups: Sequence[int] | None) -> None:
         """Now by the files' bytes, and after each pass by the pixels."""
         self._groups = groups
-        digests = {number: keys.image for number, keys in self.keys.items()}
-        self._refuse_copies(digests)
-        if self.at == "candidates":
-            raise_problems(detection_problems(self.study.cases, digests, {}))
+        self._refuse_copies({number: keys.image for number, keys in self.keys.items()}, {})
 
     def store(self, wanted: Mapping[int, Sequence[Node]], surveyors: Sequence[Step] = ()) -> None:
         """See that the cache has each case's annotation, surveys and output of these nodes."""
         orders = [
             CaseOrder(number, self.study.cases[number], self.keys[number], nodes, surveyors)
             for number, nodes in sorted(wanted.items())
-            if number not in self.faults
-            and not (self._is_stored(number, nodes) and self._is_surveyed(number, surveyors))
+            if not (self._is_stored(number, nodes) and self._is_surveyed(number, surveyors))
         ]
         if orders:
             later = any(node.level for order in orders for node in order.outputs)
@@ -75,10 +71,7 @@ class CaseRuns:
                     self.faults[number] = str(error)
         self._raise_faults()
         for sampler, digests in pixels.items():
-            self._refuse_copies(digests)
-            if self.at == "candidates":
-                exams = {number: self.units(sampler, number).exam for number in digests}
-                raise_problems(detection_problems(self.study.cases, digests, exams))
+            self._refuse_copies(digests, {n: self.units(sampler, n).exam for n in digests})
         self._refuse_uneven_features(wanted)
 
     def has_units(self, sampler: Node, number: int) -> bool:
@@ -118,25 +111,19 @@ class CaseRuns:
         return batches
 
     def _run(self, batches: list[list[CaseOrder]]) -> Iterator[int]:
-        tasks = [CaseTask(self.cache, self.at, batch, self._previews) for batch in batches]
-        suspects: list[CaseOrder] = []
         # Also the one case that is left to read may be the one that crashes its decoder.
         workers = replace(self.workers, isolate=min(self.workers.jobs, len(self.study.cases)) > 1)
-        for place, faults in workers.map(run_cases, tasks):
-            batch = batches[place]
-            if isinstance(faults, Crashed) and len(batch) > 1:
-                suspects += batch
-                continue
+        for batch, faults in workers.map_batches(
+            run_cases, batches, lambda batch: CaseTask(self.cache, self.at, batch, self._previews)
+        ):
             self.faults |= {batch[0].number: CRASHED} if isinstance(faults, Crashed) else faults
             yield len(batch)
-        if suspects:
-            yield from self._run([[order] for order in suspects])
 
     def _refuse_uneven_features(self, wanted: Mapping[int, Sequence[Node]]) -> None:
         """Windows of different sizes are fine, unless the number of features follows the size."""
         examples: dict[Node, dict[tuple[int, ...], int]] = {}
         for number, nodes in wanted.items():
-            for node in nodes if number not in self.faults else ():
+            for node in nodes:
                 if not node.gives_bags and len(units := self.units(node.sampler, number)):
                     examples.setdefault(node, {}).setdefault(units.size, number)
         for node, by_size in examples.items():
@@ -154,5 +141,7 @@ class CaseRuns:
             by_message((self.study.cases[n], self.faults[n]) for n in sorted(self.faults))
         )
 
-    def _refuse_copies(self, digests: Mapping[int, str]) -> None:
+    def _refuse_copies(self, digests: Mapping[int, str], exams: Mapping[int, str]) -> None:
         raise_problems(copy_problems(self.study.cases, digests, self._groups))
+        if self.at == "candidates":
+            raise_problems(detection_problems(self.study.cases, digests, exams))

@@ -152,10 +152,10 @@ class Engine:
                 self.cache.put(node.key, states[node.step])
         return head
 
-    def apply(self, nodes: Sequence[Node], cases: Sequence[int] | None = None) -> None:
-        """Store the output of nodes that need no further fit, for these cases or for all."""
-        chosen = range(len(self.cases.study.cases)) if cases is None else cases
-        mended(lambda: self.cases.store(dict.fromkeys(chosen, nodes)))
+    def apply(self, nodes: Sequence[Node]) -> None:
+        """Store, for every case, the output of nodes that need no further fit."""
+        everyone = range(len(self.cases.study.cases))
+        mended(lambda: self.cases.store(dict.fromkeys(everyone, nodes)))
 
     def _add(self, trial: Trial) -> Node:
         def teacher(step: Step) -> Trial:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from medfeat import cores
 from medfeat.errors import InputError
 
+Item = TypeVar("Item")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -54,6 +55,23 @@ class Workers:
         except BaseException:
             self._executor().shutdown(kill_workers=True)
             raise
+
+    def map_batches(
+        self,
+        function: Callable[[Task], Result],
+        batches: Sequence[Sequence[Item]],
+        task_of: Callable[[Sequence[Item]], Task],
+    ) -> Iterator[tuple[Sequence[Item], Result | Crashed]]:
+        """Each batch and its result. One that crashes is run again item by item, so `Crashed`
+        only ever comes with the single item at fault."""
+        while batches:
+            suspects: list[Item] = []
+            for place, result in self.map(function, list(map(task_of, batches))):
+                if isinstance(result, Crashed) and len(batches[place]) > 1:
+                    suspects += batches[place]
+                else:
+                    yield batches[place], result
+            batches = [[item] for item in suspects]
 
     def _in_processes(
         self, function: Callable[[Task], Result], tasks: Sequence[Task]

@@ -83,6 +83,12 @@ class Study:
     tables: list[Path] = field(default_factory=list)
     """The files that it was read from, which no output may replace."""
 
+    def refuse_as_output(self, path: Path) -> None:
+        if path.resolve() in self.tables:
+            raise InputError(
+                f"{path} is one of the study's own tables. Choose another name with -o."
+            )
+
     def has_points(self, at: str) -> bool:
         """Whether a sampler of this kind is told where to sample."""
         return at == "lesions" or any(case.candidates is not None for case in self.cases)

@@ -24,14 +24,14 @@ def mask_lesions(mask: Volume) -> list[Lesion]:
     return [outlined_lesion(str(number), outline) for number, outline in outlines.items()]
 
 
-def outlined_lesion(name: str, outline: Volume, label: str | None = None) -> Lesion:
+def outlined_lesion(name: str, outline: Volume) -> Lesion:
     """Its centre is the centroid of its largest piece, or the voxel of that piece nearest to it."""
     pieces, _ = _pieces(outline)
     voxels = outline.index_to_lps(np.argwhere(pieces == np.bincount(pieces[pieces > 0]).argmax()))
     centre = voxels.mean(axis=0)
     if not outline.nearest(centre):
         centre = voxels[np.linalg.norm(voxels - centre, axis=1).argmin()]
-    return Lesion(name, centre, short_axis_mm(outline), label, outline)
+    return Lesion(name, centre, short_axis_mm(outline), outline=outline)
 
 
 def is_scattered(lesion: Lesion) -> bool:
