@@ -3,6 +3,8 @@ from .api.comparing import compare as compare
 from .api.demonstrating import demo as demo
 from .api.evaluating import evaluate as evaluate
 from .api.extracting import extract as extract
+from .api.listing import plugins as plugins
+from .api.listing import presets as presets
 from .api.scanning import scan as scan
 from .api.training import load as load
 from .api.training import train as train

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import medfeat
 from medfeat.cli.printing import show, show_table
 from medfeat.errors import InputError, suggest
 
@@ -16,7 +17,7 @@ def plugins(
     ] = False,
 ) -> None:
     """List the installed components, or describe one."""
-    from medfeat.registry.catalogue import KINDS, catalogue
+    from medfeat.registry.catalogue import catalogue
 
     if schema:
         from medfeat.pipeline.schema import pipeline_schema
@@ -25,8 +26,7 @@ def plugins(
     elif name:
         _describe(name)
     else:
-        entries = (entry for kind in KINDS for entry in catalogue().of_kind(kind))
-        rows = ([e.kind, e.name, f"{e.plugin} {e.version}"] for e in entries)
+        rows = ([e.kind, e.name, f"{e.plugin} {e.version}"] for e in medfeat.plugins())
         show_table(["Kind", "Name", "Plugin"], rows)
         broken = catalogue().broken.items()
         show(*(f"The plugin '{plugin}' failed to load: {why}" for plugin, why in broken))
@@ -53,10 +53,10 @@ def presets(
     name: Annotated[str | None, Argument(help="A preset, to see its JSON.")] = None,
 ) -> None:
     """List the ready-made pipelines, or print one to start your own from."""
-    from medfeat.pipeline.presets import preset, preset_names, preset_text
+    from medfeat.pipeline.presets import preset_text
 
     if name is None:
-        rows = ([known, preset(known)["description"]] for known in preset_names())
+        rows = ([known, preset["description"]] for known, preset in medfeat.presets().items())
         show_table(["Preset", "What it is"], rows)
     else:
         print(preset_text(name), end="")

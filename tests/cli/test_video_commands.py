@@ -32,6 +32,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_listings(run_medfeat):
+    assert ("descriptor", "lbp") in {(entry.kind, entry.name) for entry in medfeat.plugins()}
+    assert medfeat.presets()["vo2017"]["encoder"]["name"] == "vlad"
     assert "sketch-tokens" in run_medfeat("plugins").stdout
     assert "radius" in run_medfeat("plugins", "lbp").stdout
     assert "vo2017-table1" in run_medfeat("presets").stdout
