@@ -23,3 +23,9 @@ def expect_faster(work, peer, *, ours, theirs, target):
     ratio = theirs / ours
     print(f"\n| {work} | {peer} | {theirs * 1e3:.4g} ms | {ours * 1e3:.4g} ms | {ratio:.1f}x |")
     assert ratio >= target, f"{work}: {ratio:.1f}x {peer}, short of {target}x"
+
+
+def readable(seconds):
+    """A time to two or three figures, with its unit."""
+    value, unit = (seconds, "s") if seconds >= 1 else (seconds * 1e3, "ms")
+    return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
