@@ -11,7 +11,6 @@ import resource
 import signal
 import sys
 import tempfile
-import time
 import traceback
 import warnings
 from collections import Counter
@@ -33,7 +32,7 @@ class TimeOut(BaseException):
 def fuzz(name, attempt, *, limit=10):
     """Call `attempt(rng)` over and over, allowing each call `limit` seconds of CPU time."""
     counts, faults, examples = Counter(), Counter(), {}
-    end = time.process_time() + float(os.environ.get("FUZZ_SECONDS", 180))
+    end = _cpu_time() + float(os.environ.get("FUZZ_SECONDS", 180))
     # A crash or a hang in compiled code ends the process, and leaves its seed in this file.
     last_seed = Path(tempfile.gettempdir(), f"fuzz-{name}.seed")
     with _memory_cap():
@@ -44,7 +43,7 @@ def fuzz(name, attempt, *, limit=10):
             for kind, text in found:
                 faults[kind] += 1
                 examples.setdefault(kind, f"first with seed {seed}: {text[:300]}")
-            if time.process_time() >= end:
+            if _cpu_time() >= end:
                 break
     last_seed.unlink()
     print(f"\n{name}: {counts.total()} inputs, {dict(counts)}")
@@ -76,6 +75,11 @@ def mutated(data, rng):
 def pick(choices, rng):
     """One of the choices as it is, where `rng.choice` would make an array of them."""
     return choices[rng.integers(len(choices))]
+
+
+def _cpu_time():
+    """Of this process and of those that it has waited for."""
+    return sum(os.times()[:4])
 
 
 def _run(attempt, seed, limit):
