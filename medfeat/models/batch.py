@@ -29,8 +29,8 @@ from medfeat.pipeline import stored
 from medfeat.pipeline.cache import LostEntry
 from medfeat.pipeline.case_runs import CRASHED
 from medfeat.pipeline.digests import code_digest
-from medfeat.pipeline.spec import build_steps
 from medfeat.pipeline.units import Units, make_units, recorded
+from medfeat.pipeline.validation import build_steps
 from medfeat.pipeline.workers import Crashed, Scheduler, open_workers
 from medfeat.registry.catalogue import catalogue, loaded_digests
 from medfeat.registry.reading import unreadable

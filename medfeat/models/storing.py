@@ -14,10 +14,9 @@ from medfeat.models.description import MODEL_FORMAT, NOTICE, Description, Fit, P
 from medfeat.models.familiar import Familiar
 from medfeat.models.fitted import Fitted
 from medfeat.models.model import Model
-from medfeat.pipeline.spec import build_steps
 from medfeat.pipeline.state import join_state, split_state
 from medfeat.pipeline.steps import Step
-from medfeat.pipeline.validation import component_class
+from medfeat.pipeline.validation import build_steps, component_class
 from medfeat.registry.catalogue import SCRIPT, Entry, catalogue, loaded_digests
 from medfeat.registry.importing import LOCAL
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from typing import Any
 
 from medfeat.errors import InputError
@@ -10,6 +9,8 @@ from medfeat.pipeline.given import GivenStep
 
 WORDS = ("compare", "tune")
 MAX_ALTERNATIVES = 1000
+MAX_BYTES = 8 * 2**20
+_VALUE_BYTES = 8
 
 Expansion = tuple[Any, list[str]]
 """One alternative, and the words that tell it from the others."""
@@ -26,7 +27,45 @@ def branches(value: dict[str, Any], word: str, where: str) -> list[Any]:
     return options
 
 
-def expand(value: Any, word: str, where: str = "") -> list[Expansion]:
+def check_extent(value: Any) -> None:
+    """Refuse what would be too much once expanded, without expanding it."""
+    alternatives, largest = _extent(value)
+    if alternatives * largest > MAX_BYTES:
+        raise InputError(
+            f"With every alternative written out, it is over the limit of {MAX_BYTES >> 20} MB. "
+            "Shorten it."
+        )
+
+
+def _extent(value: Any, is_choice: bool = False) -> tuple[int, int]:
+    """How many alternatives it has, and about how many bytes the largest takes."""
+    if not isinstance(value, dict | list):
+        return 1, _VALUE_BYTES + (len(value) if isinstance(value, str) else 0)
+    count, size = int(not is_choice), _VALUE_BYTES
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        more, part = _extent(item, key in WORDS and isinstance(item, list))
+        count, size = (count + more, max(size, part)) if is_choice else (count * more, size + part)
+        if count > MAX_ALTERNATIVES:
+            raise InputError(
+                f"'compare' and 'tune' give more than {MAX_ALTERNATIVES} alternatives. List fewer."
+            )
+    return max(count, 1), size
+
+
+def named_alternatives(tree: dict[str, Any], word: str) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for value, words in _expand(tree, word):
+        own = value.pop("name", "")
+        stem = ", ".join(filter(None, [own, *words])) or _step_names(value)
+        name, copies = stem, 1
+        while name in named:
+            copies += 1
+            name = f"{stem} ({copies})"
+        named[name] = value
+    return named
+
+
+def _expand(value: Any, word: str, where: str = "") -> list[Expansion]:
     """Every combination of the choices written with `word`; those with the other word remain."""
     if choice_word(value) == word:
         if len(value) > 1:
@@ -34,19 +73,15 @@ def expand(value: Any, word: str, where: str = "") -> list[Expansion]:
                 f"{where}: '{word}' stands alone in its braces. Move the other keys into each "
                 "alternative."
             )
-        found: list[Expansion] = []
-        for option in branches(value, word, where):
-            found += [
-                (result, [*filter(None, [_label(option, where)]), *words])
-                for result, words in expand(option, word, where)
-            ]
-            check_count(len(found))
-        return found
+        return [
+            (result, [*filter(None, [_label(option, where)]), *words])
+            for option in branches(value, word, where)
+            for result, words in _expand(option, word, where)
+        ]
     if not isinstance(value, dict | list):
         return [(value, [])]
     keys = list(value) if isinstance(value, dict) else list(range(len(value)))
-    parts = [expand(value[key], word, f"{where}.{key}".lstrip(".")) for key in keys]
-    check_count(math.prod(map(len, parts)))
+    parts = [_expand(value[key], word, f"{where}.{key}".lstrip(".")) for key in keys]
     return [
         (
             dict(zip(keys, (item for item, _ in chosen), strict=True))
@@ -58,11 +93,12 @@ def expand(value: Any, word: str, where: str = "") -> list[Expansion]:
     ]
 
 
-def check_count(alternatives: int) -> None:
-    if alternatives > MAX_ALTERNATIVES:
-        raise InputError(
-            f"'compare' and 'tune' give more than {MAX_ALTERNATIVES} alternatives. List fewer."
-        )
+def _step_names(value: dict[str, Any]) -> str:
+    held = [value.get(key) for key in ("filters", "descriptors", "encoder", "classifier")]
+    steps = [step for part in held for step in (part if isinstance(part, list) else [part])]
+    names = [step.get("name") for step in steps if isinstance(step, dict)]
+    names += [step.component.estimator for step in steps if isinstance(step, GivenStep)]
+    return ", ".join(name for name in names if isinstance(name, str)) or "tuned"
 
 
 def _label(option: Any, where: str) -> str:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ KIND_OF_KEY = {
     "classifier": "classifier",
 }
 _WORDS = {"true": True, "false": False, "null": None}
+_PLACE = re.compile(r"\d{1,9}")
 
 
 def plain(value: Any) -> Any:
@@ -92,7 +94,7 @@ def _alternatives(value: Any) -> list[Any]:
 def _set_within(holder: Any, kind: str, path: list[str], value: Any, known: list[str]) -> bool:
     applied = False
     for option in _alternatives(holder):
-        by_place = path[0].isdigit() and len(path) > 1
+        by_place = bool(_PLACE.fullmatch(path[0])) and len(path) > 1
         if by_place and isinstance(option, dict) and kind in ("filter", "descriptor"):
             option = [option]  # A lone one may be written without its list.
         if isinstance(option, list):

@@ -9,9 +9,14 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from medfeat.errors import InputError, suggest
-from medfeat.pipeline.steps import Step
+from medfeat.pipeline.given import GivenStep, refuse_description
+from medfeat.pipeline.overrides import KIND_OF_KEY
+from medfeat.pipeline.steps import Step, Steps
 from medfeat.registry.blame import explained
 from medfeat.registry.catalogue import Entry, catalogue
+
+MAX_STEPS = 100
+"""Of filters, and of descriptors."""
 
 Built = TypeVar("Built")
 
@@ -45,6 +50,28 @@ def _parameters_fault(component: type) -> str | None:
         cause = str(error).partition("\n")[0].partition(". ")[0]
         return f"{cause}. Give its parameters types that JSON has: int, float, bool, str or tuple."
     return None
+
+
+def build_steps(value: dict[str, Any]) -> Steps:
+    def several(key: str) -> tuple[Step, ...]:
+        items = value.get(key) or []
+        items = items if isinstance(items, list) else [items]
+        if len(items) > MAX_STEPS:
+            raise InputError(f"{key}: there are over {MAX_STEPS}, which is the limit. List fewer.")
+        kind = KIND_OF_KEY[key]
+        return tuple(build_step(kind, item, f"{key}.{n}") for n, item in enumerate(items))
+
+    if not value.get("descriptors"):
+        raise InputError('descriptors: name at least one, such as [{"name": "lbp"}].')
+    head = value.get("classifier")
+    refuse_description(head)
+    return Steps(
+        build_step("sampler", value.get("sampler"), "sampler"),
+        several("filters"),
+        several("descriptors"),
+        build_step("encoder", value["encoder"], "encoder") if value.get("encoder") else None,
+        head if isinstance(head, GivenStep) else build_step("classifier", head, "classifier"),
+    )
 
 
 def build_step(kind: str, value: Any, where: str) -> Step:

@@ -15,7 +15,7 @@ from medfeat.evaluation.summary import no_skill_rows
 from medfeat.evaluation.testing import Tested
 from medfeat.pipeline.engine import Engine
 from medfeat.report import curves
-from medfeat.report.components import Component, describe, file_settings, without_files
+from medfeat.report.components import Component, describe
 from medfeat.report.curves import Curve
 from medfeat.report.gallery import Gallery, gather_gallery
 from medfeat.report.pseudonyms import draw_pseudonyms
@@ -92,8 +92,6 @@ def gather(tested: Tested, engine: Engine) -> Findings:
     found.decision = curves.decision_curves(tables, rows, weights)
     found.confusion = found.best.get("confusion") or confusion(tables, rows)
 
-    used = dict.fromkeys(s for some in tested.choices.values() for c in some for s in c.steps)
-    found.metrics = without_files(found.metrics, file_settings(used))
     for name, shown in zip(names, found.ranked, strict=True):
         ((steps, _),) = Counter(choice.steps for choice in tested.choices[name]).most_common(1)
         found.others[shown["pipeline"]] = [describe(step) for step in steps]

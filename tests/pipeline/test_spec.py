@@ -34,6 +34,10 @@ def names(spec):
         ({"compare": ["vo2018"]}, "Did you mean 'vo2017'"),
         ({"encoder": {"name": "vlad", "words": {"compare": [*range(1, 1002)]}}}, "more than 1000"),
         ({"filters": json.loads("[" * 40 + "]" * 40)}, "nested"),
+        ({"name": "\ud800"}, "name: .* not valid Unicode"),
+        ({"descriptors": ["lbp"] * 101}, "descriptors: there are over 100"),
+        ({"name": "x" * 10_000, "compare": [{}] * 1000}, "written out, it is over the limit"),
+        ({"compare": ["vo2017-table1"] * 40}, "more than 1000"),
     ],
 )
 def test_a_fault_names_its_field(change, message):
@@ -116,6 +120,7 @@ def test_set_takes_json_bare_words_and_choices():
         ("sampler.sise=3", "Did you mean 'size'"),
         ("samplr.size=3", "Did you mean 'sampler'"),
         ("descriptors.1.radius=3", "descriptors"),
+        ("descriptors.\u00b2.radius=3", "descriptors"),
         ("sampler.size", "path=value"),
     ],
 )
@@ -132,6 +137,11 @@ def test_a_file_that_is_not_a_pipeline(tmp_path, text, message):
     (tmp_path / "p.json").write_text(text)
     with pytest.raises(InputError, match=f"p.json.*{message}"):
         load_spec(tmp_path / "p.json")
+
+
+def test_json_in_place_of_a_files_name_is_refused():
+    with pytest.raises(InputError, match="neither a pipeline file nor a preset"):
+        load_spec(json.dumps(BASE | {"name": "x" * 300}))
 
 
 TUNED = BASE | {"encoder": {"name": {"compare": ["bow", "vlad"]}, "words": {"tune": [2, 3]}}}

@@ -14,7 +14,8 @@ import medfeat
 from medfeat.data.array_video import ArrayVideo
 from medfeat.data.bag import Bag
 from medfeat.pipeline.previews import MOST_FRAMES, Previews, preview_stride
-from medfeat.report.components import without_files
+from medfeat.pipeline.spec import load_spec
+from medfeat.report.components import describe
 from medfeat.report.pseudonyms import draw_pseudonyms
 from tests.report.studies import AWKWARD, PIPELINE, arrays, page, pictures, shared_text
 
@@ -41,10 +42,18 @@ def test_pseudonyms_follow_neither_names_nor_order():
     assert 0.45 < first["pseudonym"][::2].str.endswith("-1").mean() < 0.55
 
 
-def test_a_path_in_a_pipelines_name_is_replaced():
-    metrics = {"results": [{"pipeline": "weights=C:\\Users\\ann\\w.pt"}]}
-    shown = without_files(metrics, ["C:\\Users\\ann\\w.pt"])
-    assert shown == {"results": [{"pipeline": "weights=file 1"}]}
+@pytest.mark.parametrize("path", ["C:\\ann\\w.pt", "C:/ann/w", "~ann/w", "../ann/w", "ann/w.pt"])
+def test_a_path_among_parameters_is_in_no_name_or_setting(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ann" / "w.pt").mkdir(parents=True)
+    # Any parameter that takes text will do.
+    choice = {"compare": [[path], ["maker/model"]]}
+    spec = load_spec({"descriptors": [{"name": "rays", "maps": choice}]}).pinned()
+    for row, steps, shown in zip(
+        spec.pipelines, spec.all_steps(), ["(path withheld)", "maker/model"], strict=True
+    ):
+        assert shown in row.name and "ann" not in row.name
+        assert describe(steps.descriptors[0]).settings[-1].value == shown
 
 
 def test_labels_stay_text(awkward_run):
