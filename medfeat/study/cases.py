@@ -67,8 +67,9 @@ class Case:
         return np.array([candidate.position for candidate in self.candidates]).reshape(-1, 3)
 
     def value(self, column: str) -> str:
-        own = {"case": self.name, "patient": self.patient, "sequence": self.sequence}
-        return (own | {"label": self.label} | self.extra).get(column, "")
+        if column in ("patient", "label", "sequence"):
+            return getattr(self, column)
+        return self.name if column == "case" else self.extra.get(column, "")
 
 
 @dataclass

@@ -48,7 +48,7 @@ def spelt_two_ways(cases: Iterable[Case], column: str) -> list[str]:
         value = case.value(column)
         scope = case.patient if column == "sequence" else ""
         other = first.setdefault((scope, _folded(value)), case)
-        if other.value(column) != value and value not in problems:
+        if other is not case and other.value(column) != value and value not in problems:
             problems[value] = (
                 f"{case.where}: the {column} '{value}' differs only by letter case or spacing "
                 f"from '{other.value(column)}' ({other.where}). Spell them alike if they are the "
@@ -106,11 +106,15 @@ def _locate(row: Row, column: str, text: str, folder: Path) -> Path:
 
 def _ignoring_case(path: Path) -> Path | None:
     """The one file that Windows or macOS, where the manifest may have been typed, would open."""
-    parent = path.parent if path.parent.exists() else _ignoring_case(path.parent)
-    if parent is None or not parent.is_dir():
-        return None
-    alike = _folded_names(parent).get(unicodedata.normalize("NFC", path.name).casefold(), [])
-    return parent / alike[0] if len(alike) == 1 else None
+    found = Path(path.anchor)
+    for name in path.parts[1:]:
+        if not (found / name).exists():
+            alike = _folded_names(found).get(unicodedata.normalize("NFC", name).casefold(), [])
+            if len(alike) != 1:
+                return None
+            name = alike[0]
+        found /= name
+    return found
 
 
 @functools.cache

@@ -16,6 +16,7 @@ from medfeat.study.tables import Row, Table, read_table
 Point = TypeVar("Point")
 _AXES = ("x", "y", "z")
 _NO_LESION = ("", "-1", "-", "NA", "N/A", "nan", "NaN")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 
 def add_candidates(study: Study, source: Any) -> None:
@@ -56,7 +57,7 @@ def add_lesions(study: Study, source: Any) -> None:
         for row in table.rows
     ]
     spelling = spelt_two_ways([*study.cases, *labelled], "label")
-    study.problems += [problem for problem in spelling if problem not in study.problems]
+    study.problems = list(dict.fromkeys(study.problems + spelling))
     study.cases = [replace(case, lesions=found[case.name]) for case in study.cases]
 
 
@@ -68,7 +69,8 @@ def _lesion_name(row: Row) -> str:
     if ";" in row["lesion"]:
         raise row.fault("lesion", "a name without ';', which separates lesions in the results")
     # pandas writes a column of whole numbers with gaps as 1.0, and -1 is a common "none".
-    name = re.sub(r"^(-?\d+)[.,]0+$", r"\1", row["lesion"])
+    whole = _WHOLE_NUMBER.fullmatch(row["lesion"])
+    name = whole[1] if whole else row["lesion"]
     return "" if name in _NO_LESION else name
 
 
@@ -106,7 +108,8 @@ def _account_for(
     if not strangers:
         return
     meant = {_loosely(name): name for name in found}
-    mistyped = {row["case"]: row for row in strangers if _loosely(row["case"]) in meant}
+    named = {row["case"]: row for row in strangers}
+    mistyped = {name: row for name, row in named.items() if _loosely(name) in meant}
     study.problems += [
         f"{row.where}: the case '{name}' is '{meant[_loosely(name)]}' in the manifest. "
         "Spell them alike."

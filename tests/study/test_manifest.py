@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 
 import openpyxl
 import pytest
@@ -75,10 +76,22 @@ def test_a_workbook_with_a_title_numbers_and_merged_cells(load, tmp_path):
     assert study.cases[2].where.endswith("m.xlsx, row 6")
 
 
+def test_an_opendocument_workbook(load, tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = ("".join(map(cell.format, line.split(","))) for line in CLEAN.split())
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "m.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="S">{body}</table:table>')
+    assert facts(load(None, "m.ods")) == EXPECTED
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (CLEAN.replace("b.mp4", "x.mp4"), r"row 3: .*x.mp4 does not exist"),
+        pytest.param(CLEAN.replace("v/b", "x/" * 1500), "row 3: .* does not exist", id="deep"),
         (CLEAN.replace("path", "pth"), "Rename 'pth' to 'path'"),
         (CLEAN.replace("label", "lable"), "'lable' looks like a misspelling"),
         (CLEAN.replace("NA,cancer", "NA,Cancer"), "row 4: the label 'Cancer' differs only by"),
