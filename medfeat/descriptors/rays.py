@@ -1,169 +1,162 @@
 """What rays from the middle of a picture meet: how round, sharp and even the thing there is.
 
-Every feature is taken across the rays, so none depends on the angle at which a lesion lies.
+Every feature is taken across the rays, so none depends on the angle at which a lesion lies. The
+arrays are so small that each call of NumPy counts, so like features are computed side by side.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
+from medfeat.descriptors import ray_casting
+from medfeat.descriptors.radial import (
+    EDGES,
+    GIVEN_RINGS,
+    HARMONICS,
+    RADII,
+    RANKS,
+    RELATIVE_RANKS,
+    RING_RANKS,
+    RINGS,
+    SCALES,
+)
+from medfeat.descriptors.ray_casting import along, first_change, greatest_change, moments_within
 from medfeat.errors import InputError
-from medfeat.samplers.resampling import sample_around
 
 RAYS = 32
-RANKS = (0, 4, 8, 16, 24, 28, 31)
-"""Of the sorted rays: the least, the eighths and quartiles, and the greatest."""
-RINGS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20)
-RING_RANKS = (1, 8, 16, 24, 30)
-RELATIVE = (0.5, 0.8, 1.0, 1.25, 1.6, 2.2)
-"""Rings in units of the median distance to the edge."""
 REACH = 22
 """Distances are in 22nds of the way from the middle to the side: pixels, in a view of 45."""
 CLOSE = 8
-SCALES = (1.0, 2.0, 3.5, 6.0)
 CENTRING_ROUNDS = 2
 _ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
-_DIRECTIONS = np.column_stack([np.zeros(RAYS), np.sin(_ANGLES), np.cos(_ANGLES)])
+_DIRECTIONS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+_PREVIOUS = np.arange(RAYS) - 1
 _STEPS = np.arange(REACH + 1)
-_HARMONICS = np.exp(1j * np.outer(_ANGLES, (1, 2, 3, 4))) / RAYS
+_WAVES = np.exp(1j * np.outer(_ANGLES, HARMONICS)) / RAYS
 
 
-def ray_features(
-    pictures: np.ndarray, maps: Mapping[str, np.ndarray] | None = None
-) -> dict[str, np.ndarray]:
-    """Named features, each (pictures,), of float32 (pictures, rows, columns).
+def ray_features(pictures: np.ndarray, maps: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """float32 (pictures, features) of (pictures, rows, columns). `Rays.names` names them.
 
     `maps` of the same shape, such as boundary maps, are read along the same rays.
     """
     count, rows, columns = pictures.shape
     if min(rows, columns) < 3:
         raise InputError("Rays need a window of at least 3 pixels each way. Raise sampler.size.")
+    if any(planes.shape != pictures.shape for planes in maps):
+        raise InputError(f"Every map must have the pictures' shape, {pictures.shape}.")
     unit = (min(rows, columns) - 1) / 2 / REACH
-    offsets = (_DIRECTIONS[:, None] * (_STEPS * unit)[:, None]).reshape(-1, 3)
-    middle = np.column_stack([np.arange(count), np.tile([rows - 1, columns - 1], (count, 1)) / 2])
+    offsets = (_DIRECTIONS[:, None] * (_STEPS * unit)[:, None]).reshape(-1, 2)
+    pictures, *maps = (np.array(planes, np.float32, order="C") for planes in (pictures, *maps))
 
     def cast(planes: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        planes = np.ascontiguousarray(planes, np.float32)
-        return sample_around(planes, centres, offsets).reshape(count, RAYS, -1)
+        return ray_casting.cast(planes, centres, offsets).reshape(count, RAYS, -1)
 
-    centres = middle
+    centres = middle = np.full((count, 2), ((rows - 1) / 2, (columns - 1) / 2))
     given = rays = cast(pictures, centres)
     for _ in range(CENTRING_ROUNDS):
-        edge = _edges(rays)["half"]
+        (edge,) = _edges(rays, REACH, EDGES["half"])
         # Rays that escape along a vessel must not drag the centre with them.
-        edge = np.minimum(edge, 2 * np.median(edge, axis=1, keepdims=True))
-        centres = centres + 1.5 * unit * (edge[..., None] * _DIRECTIONS).mean(axis=1)
+        edge = np.minimum(edge, 2 * _median(edge))
+        centres = centres + 1.5 * unit * (np.vecdot(edge[:, None], _DIRECTIONS.T) / RAYS)
         rays = cast(pictures, centres)
-    found = {"shift": np.linalg.norm(centres - middle, axis=1) / unit}
     # Centring can lead from a small lesion into the wall that it sits on, so look from both places.
-    found |= _outline("given_edge", _edges(given[..., : CLOSE + 1])["half"], CLOSE)
-    found |= _rings("given_", given, RINGS[:6]) | _curvatures(given)
-    edges = _edges(rays)
-    found |= _rings("", rays, RINGS)
-    for name, edge in edges.items():
-        found |= _outline(f"{name}_edge", edge, REACH)
-    found |= _around_edge(rays, edges["half"])
-    for name, planes in (maps or {}).items():
-        found |= _map(name, cast(planes, centres), edges["half"])
-    return found
+    edges = _edges(given, CLOSE, EDGES["half"]) + _edges(rays, REACH, *EDGES.values())
+    outlines = _outlines(np.stack(edges, axis=1), np.array([CLOSE, REACH, REACH, REACH]))
+    _, _, half, _ = edges
+    parts = [np.hypot(*(centres - middle).T) / unit, outlines[:, 0]]
+    parts += [*_rings(given, GIVEN_RINGS), _curvatures(given), *_rings(rays, RINGS)]
+    parts += [outlines[:, 1:], *_around_edge(rays, half)]
+    parts += [part for planes in maps for part in _map(cast(planes, centres), half)]
+    return np.concatenate([part.reshape(count, -1) for part in parts], axis=1, dtype=np.float32)
 
 
-def _edges(rays: np.ndarray) -> dict[str, np.ndarray]:
+def _edges(rays: np.ndarray, reach: int, *shares: float) -> list[np.ndarray]:
     """How far each ray goes before it differs from the centre by a share of the usual contrast.
 
     Either way, since a node may lie between dark fat and a bright vessel.
     """
-    change = np.abs(rays - _core(rays)[:, None, None])
-    change[..., 0] = 0
-    greatest = np.maximum.accumulate(change, axis=2)
-    contrast = np.sort(greatest[..., (rays.shape[2] - 1) * 3 // 4], axis=1)[:, RAYS // 2] + 1e-3
-    edges = {}
-    for name, share in (("near", 0.25), ("half", 0.5), ("far", 0.75)):
-        level = share * contrast[:, None]
-        last = (greatest[..., :-1] < level[..., None]).sum(axis=2) - 1
-        before, after = _at(change, last), _at(change, last + 1)
-        edges[name] = last + ((level - before) / np.maximum(after - before, 1e-6)).clip(0, 1)
-    return edges
+    core = _core(rays)
+    contrast = np.sort(greatest_change(rays, core, reach * 3 // 4))[:, RAYS // 2] + 1e-3
+    return [first_change(rays, core, share * contrast, reach) for share in shares]
 
 
 def _core(rays: np.ndarray) -> np.ndarray:
-    return rays[..., :2].mean(axis=(1, 2))
+    return rays[..., :2].sum(axis=(1, 2)) / (2 * RAYS)
 
 
-def _rings(prefix: str, rays: np.ndarray, rings: tuple[int, ...]) -> dict[str, np.ndarray]:
-    core = _core(rays)
-    found = {f"{prefix}centre": core}
-    for ring in rings:
-        found |= _ranked(f"{prefix}ring{ring}", rays[..., ring], RING_RANKS)
-        found[f"{prefix}ring{ring}_drop"] = core - rays[..., ring].mean(axis=1)
-    return found
+def _rings(rays: np.ndarray, radii: tuple[int, ...]) -> list[np.ndarray]:
+    core, rings = _core(rays), rays.mT.take(radii, axis=1)
+    drops = core[:, None] - rings.sum(axis=2) / RAYS
+    return [core, np.concatenate([_ranked(rings, RING_RANKS), drops[..., None]], axis=2)]
 
 
-def _curvatures(rays: np.ndarray) -> dict[str, np.ndarray]:
+def _ring_weights() -> tuple[np.ndarray, ...]:
+    """(steps, scales): what each ring adds to a blurred picture's slope, twist and bend."""
+    radii = _STEPS[:, None] / SCALES
+    bell = radii * np.exp(-radii * radii / 2)
+    bell /= bell.sum(axis=0)
+    return bell * radii, bell * radii**2 / 2, bell * (radii**2 - (bell * radii**2).sum(axis=0)) / 2
+
+
+_SLOPE, _TWIST, _BEND = _ring_weights()
+
+
+def _curvatures(rays: np.ndarray) -> np.ndarray:
     """The scale-normalised slope and Hessian of the blurred picture, from the rings' harmonics."""
-    waves = np.vecdot(_HARMONICS.T[:2, None], rays.swapaxes(1, 2)[:, None])
-    means = rays.mean(axis=1)
-    found: dict[str, np.ndarray] = {}
-    for scale in SCALES:
-        radii = _STEPS / scale
-        bell = radii * np.exp(-radii * radii / 2)
-        bell /= bell.sum()
-        slope = np.abs(np.vecdot(bell * radii, waves[:, 0]))
-        twist = np.abs(np.vecdot(bell * radii**2, waves[:, 1])) / 2
-        bend = np.vecdot(bell * (radii**2 - bell @ radii**2), means) / 2
-        size = np.abs(bend) + twist + 1e-3
-        values = {"slope": slope, "most": bend - twist, "least": bend + twist}
-        values |= {"roundness": bend / size, "lopsidedness": slope / (size + slope)}
-        found |= {f"curvature{scale:g}_{name}": value for name, value in values.items()}
-    return found
+    waves = _harmonics(rays.mT.astype(float))
+    slope = np.abs(np.vecdot(_SLOPE.T, waves[:, None, :, 0]))
+    twist = np.abs(np.vecdot(_TWIST.T, waves[:, None, :, 1]))
+    bend = np.vecdot(_BEND.T, rays.sum(axis=1)[:, None] / RAYS)
+    size = np.abs(bend) + twist + 1e-3
+    values = slope, bend - twist, bend + twist, bend / size, slope / (size + slope)
+    return np.stack(values, axis=2)
 
 
-def _outline(name: str, edge: np.ndarray, reach: int) -> dict[str, np.ndarray]:
-    found = _ranked(name, edge, RANKS)
-    relative = edge / (found[f"{name}_rank16"][:, None] + 0.1)
-    found |= _ranked(f"{name}_relative", relative, (0, 8, 24, 28, 31))
-    found[f"{name}_open"] = (edge >= reach).mean(axis=1)
-    found[f"{name}_roughness"] = np.median(np.abs(relative - np.roll(relative, 1, axis=1)), axis=1)
-    widths = np.sort(edge[:, : RAYS // 2] + edge[:, RAYS // 2 :], axis=1)
-    found[f"{name}_narrowest"] = widths[:, 0]
-    found[f"{name}_elongation"] = widths[:, -1] / (widths[:, 0] + 0.1)
-    waves = np.abs(np.vecdot(_HARMONICS.T, relative.clip(max=2.5)[:, None]))
-    return found | {f"{name}_harmonic{n + 1}": wave for n, wave in enumerate(waves.T)}
+def _outlines(edges: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """(pictures, edges, features) of (pictures, edges, rays)."""
+    ordered = np.sort(edges)
+    typical = ordered[..., RAYS // 2, None] + 0.1
+    relative = edges / typical
+    widths = np.sort(edges[..., : RAYS // 2] + edges[..., RAYS // 2 :])
+    parts = (
+        ordered.take(RANKS, axis=2),
+        ordered.take(RELATIVE_RANKS, axis=2) / typical,
+        (edges >= reaches[:, None]).sum(axis=2, keepdims=True) / RAYS,
+        _median(np.abs(relative - relative.take(_PREVIOUS, axis=2))),
+        widths[..., :1],
+        widths[..., -1:] / (widths[..., :1] + 0.1),
+        np.abs(_harmonics(np.minimum(relative, 2.5))),
+    )
+    return np.concatenate(parts, axis=2)
 
 
-def _around_edge(rays: np.ndarray, edge: np.ndarray) -> dict[str, np.ndarray]:
-    core = _core(rays)[:, None]
-    radius = np.median(edge, axis=1, keepdims=True).repeat(RAYS, axis=1)
-    found: dict[str, np.ndarray] = {}
-    for share in RELATIVE:
-        found |= _ranked(f"at{share:g}radii", _between(rays, share * radius) - core, RING_RANKS)
-    found |= _ranked("slope", _between(rays, edge - 1) - _between(rays, edge + 1), RING_RANKS)
-    found |= _ranked("outside", _between(rays, edge + 3), RING_RANKS)
-    inside = (np.maximum(edge[..., None] - 1.5, 1) >= _STEPS) * (_STEPS + 0.25)
-    inside = inside / inside.sum(axis=(1, 2), keepdims=True)
-    mean = (rays * inside).sum(axis=(1, 2))
-    spread = (np.square(rays - mean[:, None, None]) * inside).sum(axis=(1, 2))
-    return found | {"inside_mean": mean, "inside_deviation": np.sqrt(spread)}
+def _around_edge(rays: np.ndarray, edge: np.ndarray) -> list[np.ndarray]:
+    circles = along(rays, (_median(edge) * RADII)[..., None].repeat(RAYS, axis=2))
+    near = along(rays, edge[:, None] + np.array([[-1], [1], [3]]))
+    parts = circles - _core(rays)[:, None, None], near[:, :1] - near[:, 1:2], near[:, 2:]
+    inside = moments_within(rays, np.maximum(edge - 1.5, 1))
+    return [_ranked(np.concatenate(parts, axis=1), RING_RANKS), inside]
 
 
-def _map(name: str, rays: np.ndarray, edge: np.ndarray) -> dict[str, np.ndarray]:
-    found = {f"{name}_centre": _core(rays)}
-    found |= {f"{name}_ring{ring}": rays[..., ring].mean(axis=1) for ring in RINGS}
-    found |= _ranked(f"{name}_peak", rays[..., : REACH * 3 // 4].max(axis=2), RANKS)
-    found |= _ranked(f"{name}_at_edge", _between(rays, edge - 0.5), RANKS)
-    return found | {f"{name}_best_ring": rays.mean(axis=1).max(axis=1)}
+def _map(rays: np.ndarray, edge: np.ndarray) -> list[np.ndarray]:
+    rings = rays.mT.copy()
+    means = rings.sum(axis=2) / RAYS
+    peaks, at_edge = rings[:, : REACH * 3 // 4].max(axis=1), along(rays, edge[:, None] - 0.5)
+    ranked = _ranked(peaks, RANKS), _ranked(at_edge, RANKS)
+    return [_core(rays), means.take(RINGS, axis=1), *ranked, means.max(axis=1)]
 
 
-def _ranked(name: str, values: np.ndarray, ranks: tuple[int, ...]) -> dict[str, np.ndarray]:
-    ordered = np.sort(values, axis=1)
-    return {f"{name}_rank{rank}": ordered[:, rank] for rank in ranks}
+def _harmonics(values: np.ndarray) -> np.ndarray:
+    """Around the last axis. A product of real matrices is several times faster than a complex."""
+    return (values @ _WAVES.view(float)).view(complex)
 
 
-def _at(rays: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    return rays.reshape(-1)[steps + np.arange(steps.size).reshape(steps.shape) * rays.shape[2]]
+def _ranked(values: np.ndarray, ranks: tuple[int, ...]) -> np.ndarray:
+    return np.sort(values).take(ranks, axis=-1)
 
 
-def _between(rays: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    distances = distances.clip(0, REACH)
-    below = np.minimum(distances.astype(np.intp), REACH - 1)
-    return _at(rays, below) + (distances - below) * (_at(rays, below + 1) - _at(rays, below))
+def _median(values: np.ndarray) -> np.ndarray:
+    """Over the rays, whose axis stays. NumPy's own is slow on so few."""
+    ordered = np.sort(values)
+    return (ordered[..., RAYS // 2 - 1, None] + ordered[..., RAYS // 2, None]) / 2

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.feature import hessian_matrix, hessian_matrix_eigvals
 
+from medfeat.descriptors.radial import Rays
 from medfeat.descriptors.rays import ray_features
 from medfeat.encoders.three_planes import ThreePlanes
 
@@ -18,8 +19,9 @@ def ellipse(radii, centre=(0, 0), inside=0.6, outside=0.1):
 
 
 def features(picture, **maps):
-    found = ray_features(picture[None], {name: plane[None] for name, plane in maps.items()})
-    return {name: value[0] for name, value in found.items()}
+    (found,) = ray_features(picture[None], [plane[None] for plane in maps.values()])
+    names = Rays(maps=tuple(maps)).names(("intensity", *maps), picture.shape)
+    return {name.removeprefix("rays_"): value for name, value in zip(names, found, strict=True)}
 
 
 @given(st.floats(4, 12), st.floats(-0.4, 0.4), st.floats(-0.4, 0.4), st.booleans())
@@ -30,6 +32,17 @@ def test_a_disc_is_measured_from_anywhere_near_its_middle(radius, down, along, d
     assert found["shift"] == pytest.approx(radius * np.hypot(down, along), abs=0.2 * radius)
     assert found["half_edge_elongation"] < 1.1
     assert found["inside_mean"] == pytest.approx(0.1 if dark else 0.6, abs=0.02)
+
+
+def test_each_name_stands_on_its_value():
+    cone = np.float32(np.hypot(Y, X) / 40)
+    found = features(ellipse((9, 9)), cone=cone)
+    expected = {"ring8_rank16": 0.6, "ring10_rank16": 0.1, "ring13_drop": 0.5, "shift": 0}
+    expected |= {"given_ring6_rank1": 0.6, "at1.6radii_rank30": -0.5, "slope_rank16": 0.5}
+    expected |= {"outside_rank1": 0.1, "inside_deviation": 0, "far_edge_relative_rank8": 1}
+    expected |= {"cone_ring16": 0.4, "cone_peak_rank0": 15 / 40, "cone_best_ring": 22 / 40}
+    expected |= {"cone_at_edge_rank16": 8.5 / 40, "half_edge_open": 0, "near_edge_harmonic2": 0}
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.04)
 
 
 def test_a_vessel_is_long_and_open_and_a_node_against_a_brighter_one_is_not():
