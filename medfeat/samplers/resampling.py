@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from medfeat.compiled import kernel
 from medfeat.data.volume import Volume
 
 # The LPS axis across the plane, down its rows and along its columns: axial, coronal, sagittal.
 _ORIENTATIONS = ((2, 1, 0), (1, 2, 0), (0, 2, 1))
+_READ_IN_PLACE = (np.int16, np.float32, np.float64)
+"""Each costs a compilation. Of any other type, the box around the samples is converted."""
 
 
 def view_geometry(
@@ -32,58 +35,86 @@ def cut_planes(
     `geometry` is as in `Bag.geometry`. The volume's edge repeats beyond it, and NaN becomes 0.
     """
     inverse = np.linalg.inv(volume.affine[:3, :3]).T
-    starts = volume.lps_to_index(geometry[:, 0])
+    starts = (geometry[:, 0] - volume.affine[:3, 3]) @ inverse
     down, along = geometry[:, 1] @ inverse, geometry[:, 2] @ inverse
-    corners = np.concatenate(
-        [starts + y * down + x * along for y in (0, shape[0] - 1) for x in (0, shape[1] - 1)]
-    )
-    if not np.isfinite(corners).all() or not volume.array.size:
-        raise ValueError("Planes need finite positions and a volume with at least one voxel.")
-    last = np.array(volume.array.shape) - 1
-    low = np.floor(corners.min(axis=0)).clip(0, last).astype(int)
-    high = np.ceil(corners.max(axis=0)).clip(0, last).astype(int)
-    box = volume.array[tuple(map(slice, low, high + 1))]
-    # Converting only the box, in its own memory order, serves every type and layout in one kernel.
-    order = np.argsort(-np.abs(box.strides), kind="stable")
-    box = np.array(box.transpose(order), np.float32, order="C")
-    row_starts = (starts - low)[:, None] + np.arange(shape[0])[:, None] * down[:, None]
-    along_row = np.arange(shape[1])[:, None] * along[:, None]
-    planes = _trilinear(box, row_starts.take(order, axis=2), along_row.take(order, axis=2))
-    planes -= window[0]
-    planes /= window[1] - window[0]
-    return np.minimum(np.fmax(planes, 0, out=planes), 1, out=planes)
+    row_starts = starts[..., None] + down[..., None] * np.arange(shape[0])
+    planes = _sample(volume.array, row_starts, along[..., None] * np.arange(shape[1]))
+    _to_unit_range(planes.reshape(-1), np.float32(window[0]), np.float32(window[1] - window[0]))
+    return planes
 
 
 def sample_around(array: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Trilinear samples (points, offsets) of a float32 array, at each index plus each offset."""
+    """Trilinear float32 samples (points, offsets) of a 3D array, at each index plus each offset."""
+    return _sample(array, points.T[None], offsets.T[None])[0]
+
+
+def _sample(array: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """(groups, points, offsets), for indices (groups, 3, points) and (groups, 3, offsets)."""
     if not (array.size and np.isfinite(points).all() and np.isfinite(offsets).all()):
         raise ValueError("Samples need finite positions and an array with at least one voxel.")
-    return _trilinear(array, *(np.array(x[None], float, order="C") for x in (points, offsets)))[0]
+    if array.dtype not in _READ_IN_PLACE or not array.flags.aligned:
+        last = np.array(array.shape) - 1
+        low = np.floor((points.min(2) + offsets.min(2)).min(0)).clip(0, last).astype(int)
+        high = np.ceil((points.max(2) + offsets.max(2)).max(0)).clip(0, last).astype(int)
+        array = array[tuple(map(slice, low, high + 1))].astype(np.float32)
+        points = points - low[:, None]
+    # The memory that the array spans, as one run, serves every layout with one kernel.
+    strides = [stride // array.itemsize for stride in array.strides]
+    spans = [stride * (count - 1) for stride, count in zip(strides, array.shape, strict=True)]
+    lowest = array[tuple(slice(-1, None) if span < 0 else slice(1) for span in spans)]
+    memory = as_strided(lowest, (sum(map(abs, spans)) + 1,), (array.itemsize,), writeable=False)
+    origin = -sum(span for span in spans if span < 0)
+    order = sorted(range(3), key=lambda axis: -abs(strides[axis]))
+    axes = np.array([(axis, array.shape[axis], strides[axis]) for axis in order])
+    points, offsets = (np.ascontiguousarray(part, float) for part in (points, offsets))
+    return _trilinear(memory, origin, axes, points, offsets)
 
 
 @kernel
-def _neighbours(position: float, count: int) -> tuple[np.uint64, np.uint64, np.float32]:
-    position = min(max(position, 0.0), count - 1.0)
-    below = int(position)
-    return np.uint64(below), np.uint64(min(below + 1, count - 1)), np.float32(position - below)
-
-
-@kernel
-def _trilinear(box: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """(groups, points, offsets), for indices (groups, points, 3) and (groups, offsets, 3)."""
-    samples = np.empty((len(points), points.shape[1], offsets.shape[1]), np.float32)
+def _trilinear(
+    memory: np.ndarray, origin: int, axes: np.ndarray, points: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """Each row of `axes` is an axis's number, length and stride."""
+    count, index = offsets.shape[2], np.uint64
+    samples = np.empty((len(points), points.shape[2], count), np.float32)
+    places, steps = np.empty(count, np.int64), np.empty((3, count), np.int64)
+    shares = np.empty((3, count), np.float32)
     for g in range(len(points)):
-        for p in range(points.shape[1]):
-            i, j, k = points[g, p, 0], points[g, p, 1], points[g, p, 2]
-            for o in range(offsets.shape[1]):
-                i0, i1, u = _neighbours(i + offsets[g, o, 0], box.shape[0])
-                j0, j1, v = _neighbours(j + offsets[g, o, 1], box.shape[1])
-                k0, k1, w = _neighbours(k + offsets[g, o, 2], box.shape[2])
-                a = box[i0, j0, k0] + w * (box[i0, j0, k1] - box[i0, j0, k0])
-                b = box[i0, j1, k0] + w * (box[i0, j1, k1] - box[i0, j1, k0])
-                c = box[i1, j0, k0] + w * (box[i1, j0, k1] - box[i1, j0, k0])
-                d = box[i1, j1, k0] + w * (box[i1, j1, k1] - box[i1, j1, k0])
-                a += v * (b - a)
-                c += v * (d - c)
-                samples[g, p, o] = a + u * (c - a)
+        for p in range(points.shape[2]):
+            # Finding the voxels apart from reading them lets this part run in vectors.
+            for o in range(count):
+                places[o] = origin
+            for n in range(3):
+                axis, last, stride = axes[n, 0], axes[n, 1] - 1.0, axes[n, 2]
+                start = points[g, axis, p]
+                for o in range(count):
+                    position = start + offsets[g, axis, o]
+                    position = position if position > 0 else 0.0
+                    position = position if position < last else last
+                    below = np.int32(position)
+                    places[o] += below * stride
+                    steps[n, o] = stride if position < last else 0
+                    shares[n, o] = position - below
+            for o in range(count):
+                at, i, j, k = places[o], steps[0, o], steps[1, o], steps[2, o]
+                u, v, w = shares[0, o], shares[1, o], shares[2, o]
+                a = _mix(memory[index(at)], memory[index(at + k)], w)
+                b = _mix(memory[index(at + j)], memory[index(at + j + k)], w)
+                c = _mix(memory[index(at + i)], memory[index(at + i + k)], w)
+                d = _mix(memory[index(at + i + j)], memory[index(at + i + j + k)], w)
+                samples[g, p, o] = _mix(_mix(a, b, v), _mix(c, d, v), u)
     return samples
+
+
+@kernel
+def _mix(first: np.float32, second: np.float32, share: np.float32) -> np.float32:
+    return np.float32(first) + share * (np.float32(second) - np.float32(first))
+
+
+@kernel
+def _to_unit_range(values: np.ndarray, low: np.float32, width: np.float32) -> None:
+    zero, one = np.float32(0), np.float32(1)
+    for n in range(len(values)):
+        value = (values[n] - low) / width
+        value = value if value > zero else zero
+        values[n] = value if value < one else one
