@@ -1,8 +1,10 @@
 """Training the boundary forest: which patches each tree sees, within a bound on memory."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,8 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from medfeat.cores import map_in_threads
+from medfeat.data.bag import Bag
 from medfeat.data.lesions import outline_planes
 from medfeat.data.training import Training, TrainingCase
+from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.filters.channels import CHANNELS, MARGIN, PATCH, channel_bytes
 from medfeat.filters.growing import TRIED, grow_tree
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
 
 STORE_BYTES = 800 * 2**20
 """The most channels held at once. More views than that are dealt out among the trees."""
+MOST_VIEWS = 120_000
+"""The most that a fit learns from: a few more than Seff et al. (2015) had."""
 
 _INNER = np.s_[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
 
@@ -46,9 +52,9 @@ class NoOutlines(InputError):
 
 def train_forest(training: Training, settings: "SketchTokens") -> tuple[list[Tree], np.ndarray]:
     """The sketch tokens of Lim, Zitnick and Dollár (2013): the trees, and each token's picture."""
-    cases = _outlined_cases(training)
-    survey = _survey(cases)
     rng = np.random.default_rng(training.seed)
+    cases = _thinned(_outlined_cases(training), rng, training.notes)
+    survey = _survey(cases)
     tokens = cluster_patches(survey.patches, settings.tokens, rng)
     if tokens.max() < settings.tokens:
         training.notes.append(
@@ -104,10 +110,36 @@ def _outlined_cases(training: Training) -> list[TrainingCase]:
     return cases
 
 
+def _thinned(
+    cases: list[TrainingCase], rng: np.random.Generator, notes: list[str]
+) -> list[TrainingCase]:
+    """At most MOST_VIEWS. Lesions may take half of them, however rare they are."""
+    true = np.concatenate([case.labels for case in cases]) > 0
+    views = next((len(bag.planes) for case in cases for bag in case.inputs()), 1)
+    room = max(2, MOST_VIEWS // views)
+    if len(true) <= room:
+        return cases
+    notes.append(f"Sketch tokens were learned from {room:,} candidates or lesions drawn at random.")
+    lesions, others = (rng.permutation(np.flatnonzero(kind)) for kind in (true, ~true))
+    kept = np.zeros(len(true), bool)
+    kept[np.concatenate([lesions[: room // 2], others, lesions[room // 2 :]])[:room]] = True
+
+    def part(case: TrainingCase, chosen: np.ndarray) -> TrainingCase:
+        return replace(
+            case,
+            inputs=lambda: itertools.compress(case.inputs(), chosen),
+            labels=case.labels[chosen],
+        )
+
+    ends = np.cumsum([len(case.labels) for case in cases])
+    return list(map(part, cases, np.split(kept, ends[:-1])))
+
+
 def _survey(cases: Sequence[TrainingCase]) -> Survey:
     views, sizes = 0, set()
     boundary, patches, near = [], [], []
     for case in cases:
+        boxes = np.array([_box(outline) for outline in case.outlines]).reshape(-1, 2, 3)
         for bag in case.inputs():
             rows, columns = (length - PATCH + 1 for length in bag.planes.shape[2:])
             sizes.add((rows, columns))
@@ -117,7 +149,8 @@ def _survey(cases: Sequence[TrainingCase]) -> Survey:
                     f"pixels each way, but met one of {bag.planes.shape[2]} x "
                     f"{bag.planes.shape[3]}. Change the sampler's size."
                 )
-            if case.outlines and (numbers := outline_planes(bag, case.outlines)).any():
+            nearby = list(itertools.compress(case.outlines, _reaches(bag, boxes)))
+            if nearby and (numbers := outline_planes(bag, nearby)).any():
                 edges, first = boundary_pixels(numbers), views * rows * columns
                 boundary.append(first + np.flatnonzero(edges[_INNER]))
                 cut = sliding_window_view(edges, (PATCH, PATCH), axis=(1, 2))[edges[_INNER]]
@@ -131,6 +164,23 @@ def _survey(cases: Sequence[TrainingCase]) -> Survey:
             "with 'medfeat check' that the candidates lie on the masks, or use larger views."
         )
     return Survey((views, *sizes.pop()), *map(np.concatenate, (boundary, patches, near)))
+
+
+def _box(outline: Volume) -> np.ndarray:
+    """The least and the greatest LPS position in it."""
+    ends = [(-1, length) for length in outline.array.shape]
+    corners = outline.index_to_lps(np.array(list(itertools.product(*ends))))
+    return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+
+def _reaches(bag: Bag, boxes: np.ndarray) -> np.ndarray:
+    """Which boxes the views may touch. Most candidates lie far from every lesion."""
+    if bag.geometry is None:
+        return np.ones(len(boxes), bool)
+    rows, columns = bag.planes.shape[2:]
+    corners = [(1, 0, 0), (1, rows, 0), (1, 0, columns), (1, rows, columns)] @ bag.geometry
+    low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    return ((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)
 
 
 def _hand_channels(

@@ -1,5 +1,7 @@
 """The eleven gradient channels that sketch tokens are detected in."""
 
+import functools
+
 import numpy as np
 
 from medfeat.compiled import kernel
@@ -43,10 +45,10 @@ def channel_bytes(views: np.ndarray) -> np.ndarray:
 
 
 def _computed(views: np.ndarray, kind: type) -> np.ndarray:
-    margins = ((0, 0), (MARGIN, MARGIN), (MARGIN, MARGIN))
-    padded = np.pad(np.ascontiguousarray(views, np.float32), margins, "symmetric")
+    down, across = (_mirrored(length, MARGIN) for length in views.shape[1:])
+    padded = np.asarray(views, np.float32).take(across, axis=2).take(down, axis=1)
     count, rows, columns = padded.shape
-    mirrors = tuple(np.pad(np.arange(length), _REACH, "symmetric") for length in (rows, columns))
+    mirrors = _mirrored(rows, _REACH), _mirrored(columns, _REACH)
     work = np.zeros((2, (rows + 2 * _REACH + 1) * (columns + 2 * _REACH)), np.float32)
     channels: np.ndarray = np.empty((count, CHANNELS, rows, columns), kind)
     floats = np.empty((CHANNELS, rows * columns), np.float32)
@@ -57,6 +59,11 @@ def _computed(views: np.ndarray, kind: type) -> np.ndarray:
         else:
             out[...] = floats.reshape(out.shape)
     return channels
+
+
+@functools.lru_cache(maxsize=16)
+def _mirrored(length: int, margin: int) -> np.ndarray:
+    return np.pad(np.arange(length), margin, "symmetric")
 
 
 @kernel

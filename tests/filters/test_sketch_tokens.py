@@ -81,6 +81,21 @@ def test_each_tree_gets_capped_boundary_patches_and_clear_background(cases, monk
         assert (labels == 0).sum() >= (labels > 0).sum()
 
 
+def test_a_large_study_is_thinned_and_keeps_its_few_lesions(cases, monkeypatch):
+    monkeypatch.setattr(boundary_forest, "MOST_VIEWS", 12 * 9)
+    calls = []
+    monkeypatch.setattr(boundary_forest, "grow_tree", lambda *given, **_: calls.append(given))
+    bag = simulated(0)[0]
+    far = replace(bag, geometry=bag.geometry + np.array([[500], [0], [0]]))
+    crowd = replace(cases[0], inputs=([far] * 100).__iter__, labels=np.zeros(100, int))
+    for training in Training(cases), Training([crowd, *cases, crowd]):
+        boundary_forest.train_forest(training, replace(SMALL, trees=1, token_share=1))
+    (_, _, alone, _), (channels, _, labels, _) = calls
+    assert len(channels) == 12 * 9
+    assert np.count_nonzero(labels) == np.count_nonzero(alone)
+    assert "from 12 candidates" in training.notes[0]
+
+
 def test_lesions_without_a_mask_are_not_learned_as_background(cases):
     training = Training([*cases, replace(cases[0], outlines=())])
     np.testing.assert_equal(SMALL.fit(training), SMALL.fit(Training(cases)))
