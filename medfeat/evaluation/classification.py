@@ -3,7 +3,7 @@
 import numpy as np
 import pandas
 
-from medfeat.evaluation.intervals import Estimate
+from medfeat.evaluation.intervals import Estimate, weighted_counts
 from medfeat.evaluation.predictions import Tables, class_columns
 from medfeat.evaluation.roc import auc, tally
 
@@ -16,14 +16,14 @@ def classification_estimates(
     patients = tables.patient_numbers(rows)
     labels, predicted = (tables.class_numbers(rows[name]) for name in ("label", "prediction"))
     shape = (weights.shape[1], len(classes))
-    right = labels == predicted
     actual, called = tally(patients, labels, shape), tally(patients, predicted, shape)
-    correct = tally(patients[right], labels[right], shape)
     present = np.flatnonzero(actual.sum(axis=0)).tolist()
+    wrong, right = weighted_counts(weights, patients, labels == predicted, labels, len(classes))
+    every = wrong + right
 
-    recalls = {place: ratio(correct[:, place], actual[:, place], weights) for place in present}
+    recalls = {n: Estimate(right[:, n] / every[:, n], actual[:, [n]]) for n in present}
     found = {
-        "accuracy": ratio(correct.sum(axis=1), actual.sum(axis=1), weights),
+        "accuracy": Estimate(right.sum(axis=1) / every.sum(axis=1), actual.sum(axis=1)[:, None]),
         "average_recall": Estimate(
             np.mean([recall.draws for recall in recalls.values()], axis=0), actual[:, present]
         ),
@@ -40,7 +40,8 @@ def classification_estimates(
             if place in recalls:
                 found[recall] = recalls[place]
             if called[:, place].any():
-                found[value] = ratio(correct[:, place], called[:, place], weights)
+                draws = right[:, place] / (right[:, place] + wrong[:, 1 - place])
+                found[value] = Estimate(draws, called[:, [place]])
     found |= {f"recall_{classes[place]}": recall for place, recall in recalls.items()}
     return found | brier(tables, rows, weights)
 

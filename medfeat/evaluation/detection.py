@@ -15,12 +15,12 @@ _RATES = (*CPM_RATES, *PAPER_RATES)
 
 
 def froc_marks(tables: Tables, rows: pandas.DataFrame) -> Marks:
-    false = rows[rows["lesion"] == ""]
+    false, scores = (rows["lesion"] == "").to_numpy(), rows["score"].to_numpy(float)
     return Marks(
-        _best_hits(tables, rows, rows["score"]),
+        _best_hits(tables, rows, scores),
         tables.patient_numbers(tables.lesions),
-        false["score"].to_numpy(float),
-        tables.patient_numbers(false),
+        scores[false],
+        tables.patient_numbers(rows)[false],
         tables.patient_numbers(tables.cases),
     )
 
@@ -58,7 +58,7 @@ def detection_estimates(
         lesions = marks.lesion_patients
         reached = lesions[np.isfinite(marks.lesion_scores)]
         found["lesions_reached"] = ratio(count(reached), count(lesions), weights)
-        detected = lesions[_best_hits(tables, rows, pandas.Series(flagged, rows.index, float)) > 0]
+        detected = lesions[_best_hits(tables, rows, flagged) > 0]
         found["sensitivity_at_threshold"] = ratio(count(detected), count(lesions), weights)
     scans, false = count(marks.scan_patients), count(patients[flagged & ~truth])
     worst = max(1.0, (false / scans).max())
@@ -66,11 +66,12 @@ def detection_estimates(
     return found | brier(tables, rows, weights)
 
 
-def _best_hits(tables: Tables, rows: pandas.DataFrame, values: pandas.Series) -> np.ndarray:
+def _best_hits(tables: Tables, rows: pandas.DataFrame, values: np.ndarray) -> np.ndarray:
     best: dict[tuple[str, str], float] = {}
-    hit = rows["lesion"] != ""
-    for case, names, value in zip(rows["case"][hit], rows["lesion"][hit], values[hit], strict=True):
+    hit = (rows["lesion"] != "").to_numpy()
+    columns = (column[hit].tolist() for column in (rows["case"], rows["lesion"], values))
+    for case, names, value in zip(*columns, strict=True):
         for name in names.split(LESION_SEPARATOR):
             best[case, name] = max(value, best.get((case, name), -np.inf))
-    lesions = zip(tables.lesions["case"], tables.lesions["lesion"], strict=True)
+    lesions = zip(tables.lesions["case"].tolist(), tables.lesions["lesion"].tolist(), strict=True)
     return np.array([best.get(lesion, -np.inf) for lesion in lesions], float)

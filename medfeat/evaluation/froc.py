@@ -34,35 +34,32 @@ class Marks:
 
 def froc_curve(marks: Marks) -> tuple[np.ndarray, np.ndarray]:
     """False positives a scan and sensitivity at every distinct threshold, from (0, 0)."""
-    return _Sweep(marks).curve(np.ones(marks.scan_patients.max() + 1))
+    _, is_lesion, is_last = _ranked(marks)
+    false, found = (np.append(0, side.cumsum()[is_last]) for side in (~is_lesion, is_lesion))
+    return false / len(marks.scan_patients), found / len(marks.lesion_patients)
 
 
 def sensitivity_at(marks: Marks, rates: np.ndarray, weights: np.ndarray) -> Estimate:
     """Linear between the curve's points, the highest at a repeated rate, flat after the last."""
-    sweep = _Sweep(marks)
-    draws = np.array([np.interp(rates, *sweep.curve(row)) for row in weights])
-    return Estimate(draws, np.bincount(marks.lesion_patients, minlength=weights.shape[1])[:, None])
+    from medfeat.evaluation.sweeping import sweep
+
+    patients, is_lesion, is_last = _ranked(marks)
+    if patients.max(initial=0) >= weights.shape[1]:
+        raise ValueError("A mark's patient has no weight.")
+    scans, lesions = (
+        np.bincount(numbers, minlength=weights.shape[1])
+        for numbers in (marks.scan_patients, marks.lesion_patients)
+    )
+    rising, places = np.unique(rates, return_inverse=True)
+    by_row = np.ascontiguousarray(weights, float)
+    found = sweep(patients, is_lesion, is_last, by_row, np.outer(by_row @ scans, rising))
+    return Estimate(found[:, places] / (by_row @ lesions)[:, None], lesions[:, None])
 
 
-class _Sweep:
-    """The marks from the highest score down, sorted once for all weightings."""
-
-    def __init__(self, marks: Marks) -> None:
-        self._marks = marks
-        reached = np.isfinite(marks.lesion_scores)
-        scores = np.concatenate([marks.lesion_scores[reached], marks.false_scores])
-        order = np.argsort(-scores)
-        self._patients = np.concatenate([marks.lesion_patients[reached], marks.false_patients])[
-            order
-        ]
-        self._is_lesion = order < reached.sum()
-        self._ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-
-    def curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        marked = weights[self._patients]
-        found = np.cumsum(marked * self._is_lesion)[self._ends]
-        false = np.cumsum(marked * ~self._is_lesion)[self._ends]
-        return (
-            np.append(0, false / weights[self._marks.scan_patients].sum()),
-            np.append(0, found / weights[self._marks.lesion_patients].sum()),
-        )
+def _ranked(marks: Marks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From the highest score down: each mark's patient, if it is a lesion, and if it ends a tie."""
+    reached = np.isfinite(marks.lesion_scores)
+    scores = np.concatenate([marks.lesion_scores[reached], marks.false_scores])
+    patients = np.concatenate([marks.lesion_patients[reached], marks.false_patients])
+    order = np.argsort(-scores)
+    return patients[order], order < reached.sum(), np.diff(scores[order], append=-np.inf) != 0

@@ -23,9 +23,26 @@ Interval = dict[str, Any]
 
 def patient_weights(patients: int, seed: int) -> np.ndarray:
     """(1 + replicates, patients). Row 0 weighs all alike, and so gives the value itself."""
-    weights = np.random.default_rng(seed).standard_exponential((1 + REPLICATES, patients))
+    random = np.random.default_rng(seed)
+    weights = np.empty((1 + REPLICATES, patients), order="F")  # as `weighted_counts` reads them
+    for rows in np.array_split(weights, 16):
+        rows[:] = random.standard_exponential(rows.shape)
     weights[0] = 1
     return weights
+
+
+def weighted_counts(
+    weights: np.ndarray, patients: np.ndarray, truth: np.ndarray, kinds: np.ndarray, count: int
+) -> list[np.ndarray]:
+    """The false rows of each kind, and the true ones: each (weightings, count).
+
+    A row counts as much as its patient.
+    """
+    from scipy.sparse import csc_array
+
+    places = kinds + count * truth, patients
+    table = csc_array((np.ones(len(kinds)), places), (2 * count, weights.shape[1]))
+    return np.hsplit((table @ weights.T).T, 2)
 
 
 @dataclass(frozen=True, eq=False)

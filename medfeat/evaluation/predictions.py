@@ -13,7 +13,7 @@ from medfeat.evaluation.calibration import Calibration, ranking_score
 from medfeat.pipeline.units import Units
 from medfeat.spreadsheet_text import restore
 from medfeat.study.cases import Case
-from medfeat.writers.tables import write_csv
+from medfeat.writers.tables import write_frame
 
 LESION_SEPARATOR = ";"
 _TEXT = ("pipeline", "case", "patient", "sequence", "label", "prediction", "lesion", "unit")
@@ -51,7 +51,7 @@ class Tables:
 
     def of_cases(self, names: Sequence[str]) -> Self:
         parts = {"predictions": self.predictions, "cases": self.cases, "lesions": self.lesions}
-        return replace(self, **{key: t[t["case"].isin(names)] for key, t in parts.items()})
+        return replace(self, **{key: t[among(t, names)] for key, t in parts.items()})
 
     def check(self, pipelines: Sequence[str]) -> None:
         """Raise a ValueError or KeyError if tables read from files do not fit together."""
@@ -60,15 +60,14 @@ class Tables:
         scores = rows[class_columns("score", self.classes)].to_numpy(float)
         if list(self.pipelines) != list(pipelines) or not np.isfinite(scores).all():
             raise ValueError("predictions.csv lacks a pipeline or a score")
-        if not (known[0] & known[1] & rows["case"].isin(self.cases["case"])).all():
+        if not (known[0] & known[1] & among(rows, self.cases["case"])).all():
             raise ValueError("predictions.csv names an unknown class or case")
 
     def write(self, folder: Path) -> None:
         parts = {"predictions": self.predictions, "cases": self.cases, "lesions": self.lesions}
         for name, table in parts.items():
             if name != "lesions" or self.at == "candidates":
-                rows = zip(*(table[column].tolist() for column in table), strict=True)
-                write_csv(folder / f"{name}.csv", list(table), rows)
+                write_frame(folder / f"{name}.csv", table)
 
     @classmethod
     def read(cls, folder: Path, at: str, classes: Sequence[str]) -> Self:
@@ -76,6 +75,11 @@ class Tables:
         return cls(
             at, classes, _read(folder / "predictions.csv"), _read(folder / "cases.csv"), lesions
         )
+
+
+def among(rows: pandas.DataFrame, cases: Sequence[str] | pandas.Series) -> np.ndarray:
+    """Which rows are of these cases. `isin` takes ten times as long for many names."""
+    return pandas.Index(cases).unique().get_indexer(pandas.Index(rows["case"])) >= 0
 
 
 def class_columns(stem: str, classes: Sequence[str]) -> list[str]:

@@ -16,6 +16,8 @@ from medfeat.study.manifest import spelt_two_ways
 from medfeat.study.needs import check_points
 from medfeat.study.tables import column_name
 
+MOST_FOLDS = 2000
+
 
 @dataclass
 class Protocol:
@@ -82,6 +84,11 @@ def cross_validation(study: Study, at: str, plan: Evaluation) -> Protocol:
         raise InputError("--split holdout makes one split, so it takes no --folds. Leave one out.")
     count = splits.fold_count(groups, "sequence" if split == "holdout" else split, plan.folds)
     if split != "holdout":
+        if count > MOST_FOLDS:
+            raise InputError(
+                f"That makes {count:,} folds by {split}, over the limit of {MOST_FOLDS:,}. "
+                "Ask for fewer with --folds."
+            )
         everyone = range(len(study.cases))
         protocol.use(splits.stratified_folds(everyone, groups, protocol.counts, count, plan.seed))
     return protocol

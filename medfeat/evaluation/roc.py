@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from medfeat.evaluation.intervals import Estimate
+from medfeat.evaluation.intervals import Estimate, weighted_counts
 
 _BINS = 128
 
@@ -52,10 +52,8 @@ def _weighted_curves(
         [np.quantile(-scores[side], levels, method="lower") for side in (truth, ~truth)]
     )
     bins = np.searchsorted(edges, -scores)
-    shape = (weights.shape[1], len(edges))
-    negative, positive = (tally(patients[side], bins[side], shape) for side in (~truth, truth))
-    shares = np.column_stack([negative.sum(axis=1), positive.sum(axis=1)])
-    return *_rates(weights @ negative, weights @ positive), shares
+    shares = tally(patients, truth.astype(np.intp), (weights.shape[1], 2))
+    return *_rates(*weighted_counts(weights, patients, truth, bins, len(edges))), shares
 
 
 def _rates(negative: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

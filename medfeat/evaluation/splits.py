@@ -96,26 +96,25 @@ def holdout(cases: Sequence[Case], groups: Sequence[int], sizes: Sequence[int], 
     order = np.random.default_rng(seed).permutation(len(size)).tolist()
     rank = {group: place for place, group in enumerate(order)}
     kinds: dict[tuple[str, str], set[int]] = {}
+    of_label: dict[str, set[int]] = {}
+    labels_of: dict[int, set[str]] = {}
     for case, group in zip(cases, groups, strict=True):
         kinds.setdefault((case.patient, case.label), set()).add(group)
-    of_label = {
-        label: set().union(*(some for (_, name), some in kinds.items() if name == label))
-        for _, label in kinds
-    }
-
-    def trains_every_class(tested: set[int]) -> bool:
-        return all(some - tested for some in of_label.values())
+        of_label.setdefault(case.label, set()).add(group)
+        labels_of.setdefault(group, set()).add(case.label)
 
     test = {min(some, key=rank.__getitem__) for some in kinds.values()}
-    if size[list(test)].sum() > size.sum() / 2 or not trains_every_class(test):
+    if size[list(test)].sum() > size.sum() / 2 or any(some <= test for some in of_label.values()):
         # With one or two sequences a patient the paper's rule would leave little to train on.
         test = {min(some, key=rank.__getitem__) for some in of_label.values()}
+    trained = {label: len(some - test) for label, some in of_label.items()}
     short = TEST_SHARE * size.sum() - size[list(test)].sum()
     for group in order:
         nearer = abs(short - size[group]) < abs(short)
-        if group not in test and nearer and trains_every_class(test | {group}):
+        if group not in test and nearer and all(trained[name] > 1 for name in labels_of[group]):
             test.add(group)
             short -= size[group]
+            trained |= {name: trained[name] - 1 for name in labels_of[group]}
     return Fold(
         tuple(place for place, group in enumerate(groups) if group not in test),
         tuple(place for place, group in enumerate(groups) if group in test),

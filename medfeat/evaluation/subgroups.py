@@ -1,12 +1,13 @@
 """Subgroups from a manifest's extra columns, and columns that give the label away."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas
 
+from medfeat.evaluation.roc import tally
 from medfeat.study.cases import Case
 
 MIN_PATIENTS = 3
@@ -15,6 +16,7 @@ MOST_VALUES = 12
 OTHERS = "(others)"
 _IDENTIFYING = re.compile(
     r"birth|(^|_)(dob|mrn|ssn|uid)($|_)|accession|surname|initials|address|phone|mail|"
+    r"post(al)?_?code|(^|_)zip(_?code)?($|_)|"
     r"^((patient|pat|first|last|full|given|family)_?)?(name|id|number)$"
 )
 _PATH = re.compile(r"^[/~]|^\.+/|\\|/.*\.\w{2,4}$")
@@ -22,6 +24,7 @@ _DATE = re.compile(
     r"^.*?\b(?:((?:19|20)\d\d)[-./]?[01]?\d[-./]?[0-3]\d|"
     r"[0-3]?\d[-./ ]+(?:[0-3]?\d|[^\W\d]{3,9})[-./ ]+(?:((?:19|20)\d\d)|\d\d\b)).*$"
 )
+_MOST_CATEGORIES = 100
 _PERMUTATIONS = 199
 
 
@@ -35,6 +38,9 @@ def subgroups(cases: Sequence[Case]) -> dict[str, dict[str, list[str]]]:
             table.groupby("value")["patient"].nunique().sort_values(ascending=False, kind="stable")
         )
         shown = sizes[sizes >= MIN_PATIENTS].index[:MOST_VALUES]
+        varied = len(sizes) > np.clip(sizes.sum() / MIN_PATIENTS, MOST_VALUES, _MOST_CATEGORIES)
+        if varied and sizes[shown].sum() < sizes.sum() / 2:
+            continue  # Names or codes, of which a few patients share one by chance.
         values = table["value"].where(table["value"].isin(shown), OTHERS)
         if values.nunique() > 1:
             by_value = table["case"].groupby(values).agg(list)
@@ -51,31 +57,33 @@ def confounders(cases: Sequence[Case], seed: int) -> list[dict[str, Any]]:
             pandas.factorize(rows[name])[0] for name in ("patient", "value", "label")
         )
         chance = 1 / (labels.max() + 1)
-        recall = _guessed_recall(patients, values, labels)
+        guess = _guesser(patients, labels)
+        recall = guess(values)
         if recall <= chance + (1 - chance) / 5:
             continue
         random = np.random.default_rng(seed)
-        luck = [
-            _guessed_recall(patients, random.permutation(values), labels)
-            for _ in range(_PERMUTATIONS)
-        ]
+        luck = [guess(random.permutation(values)) for _ in range(_PERMUTATIONS)]
         if np.mean(np.array(luck) >= recall) < 0.05:
             found.append({"column": column, "average_recall": recall, "chance": chance})
     return found
 
 
-def _guessed_recall(patients: np.ndarray, values: np.ndarray, labels: np.ndarray) -> float:
-    classes = np.eye(labels.max() + 1)[labels]
+def _guesser(patients: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], float]:
+    """The average recall of telling each row's label by the other patients who have its value."""
+    sizes, rows = np.bincount(labels), np.arange(len(labels))
 
     def totals(keys: np.ndarray) -> np.ndarray:
-        places = np.unique(keys, return_inverse=True)[1]
-        return np.column_stack([np.bincount(places, column)[places] for column in classes.T])
+        return tally(labels, keys, (len(sizes), keys.max() + 1)).take(keys, axis=1)
 
-    others = totals(values) - totals(patients * (values.max() + 1) + values)
-    likelihood = others / np.maximum(classes.sum(axis=0) - totals(patients), 1)
-    best = likelihood == likelihood.max(axis=1, keepdims=True)
-    credit = (best * classes).sum(axis=1) / best.sum(axis=1)
-    return float((credit @ classes / classes.sum(axis=0)).mean())
+    remaining = np.maximum(sizes[:, None] - totals(patients), 1)
+
+    def recall(values: np.ndarray) -> float:
+        own = pandas.factorize(patients * (values.max() + 1) + values)[0]
+        likelihood = (totals(values) - totals(own)) / remaining
+        best = likelihood == likelihood.max(axis=0)
+        return float((np.bincount(labels, best[labels, rows] / best.sum(axis=0)) / sizes).mean())
+
+    return recall
 
 
 def _columns(cases: Sequence[Case]) -> dict[str, pandas.DataFrame]:

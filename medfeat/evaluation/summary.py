@@ -10,7 +10,7 @@ import pandas
 from medfeat.evaluation.classification import classification_estimates, confusion, pooled
 from medfeat.evaluation.detection import detection_estimates
 from medfeat.evaluation.intervals import Estimate, difference, patient_weights
-from medfeat.evaluation.predictions import Tables, class_columns
+from medfeat.evaluation.predictions import Tables, among, class_columns
 
 NO_SKILL = "no skill"
 ALL_PAIRS_UP_TO = 5
@@ -43,17 +43,25 @@ def summarise(
     """The keys `results`, `no_skill`, `best` and `comparisons` of metrics.json."""
     weights = patient_weights(tables.patient_count, seed)
     overall = {name: estimates(tables, rows, weights) for name, rows in tables.pipelines.items()}
-    parts = {
-        column: {value: tables.of_cases(cases) for value, cases in by_value.items()}
-        for column, by_value in groups.items()
-    }
-    results = [
-        {"pipeline": name, "metrics": _to_json(overall[name])} | _details(tables, rows, parts, seed)
-        for name, rows in tables.pipelines.items()
+    results: list[dict[str, Any]] = [
+        {"pipeline": name, "metrics": _to_json(overall[name])} for name in tables.pipelines
     ]
     chance = no_skill_rows(tables)
-    no_skill = {"pipeline": NO_SKILL, "metrics": _chance(tables, chance)}
-    no_skill |= _details(tables, chance, parts, None)
+    no_skill: dict[str, Any] = {"pipeline": NO_SKILL, "metrics": _metrics(tables, chance, None)}
+    rated = [*zip(results, tables.pipelines.values(), strict=True), (no_skill, chance)]
+    for result, rows in rated:
+        own = None if result is no_skill else weights
+        result |= _levels(tables, rows, own, result["metrics"])
+        result["subgroups"] = {column: {} for column in groups}
+    for column, by_value in groups.items():
+        for value, cases in by_value.items():
+            part = tables.of_cases(cases)
+            weights = patient_weights(part.patient_count, seed)
+            for result, rows in rated:
+                some = rows[among(rows, part.cases["case"])]
+                metrics = _metrics(part, some, None if result is no_skill else weights)
+                found = {"patients": part.patient_count, "metrics": metrics}
+                result["subgroups"][column][value] = found
     metric = primary_metric(tables.at)
     primary = {name: found[metric] for name, found in overall.items()}
     best = max(primary, key=lambda name: primary[name].value)
@@ -81,39 +89,27 @@ def paired_differences(rows: Mapping[str, Estimate], metric: str) -> list[dict[s
     ]
 
 
-def _details(
-    tables: Tables,
-    rows: pandas.DataFrame,
-    parts: Mapping[str, Mapping[str, Tables]],
-    seed: int | None,
+def _levels(
+    tables: Tables, rows: pandas.DataFrame, weights: np.ndarray | None, overall: dict[str, Any]
 ) -> dict[str, Any]:
-    """`seed` is None for the no-skill row."""
-
-    def metrics(part: Tables, some: pandas.DataFrame) -> dict[str, Any]:
-        if seed is None:
-            return _chance(part, some)
-        return _to_json(estimates(part, some, patient_weights(part.patient_count, seed)))
-
-    details: dict[str, Any] = {}
-    if tables.at != "candidates":
-        details["confusion"] = confusion(tables, rows)
-        levels = ["sequence"] * (tables.at == "frames")
-        levels += ["patient"] * bool((tables.cases["patient"] != "").all())
-        details |= {f"by_{level}": metrics(tables, pooled(tables, rows, level)) for level in levels}
-    details["subgroups"] = {
-        column: {
-            value: {
-                "patients": part.patient_count,
-                "metrics": metrics(part, rows[rows["case"].isin(part.cases["case"])]),
-            }
-            for value, part in by_value.items()
-        }
-        for column, by_value in parts.items()
-    }
-    return details
+    if tables.at == "candidates":
+        return {}
+    levels = ["sequence"] * (tables.at == "frames")
+    levels += ["patient"] * bool((tables.cases["patient"] != "").all())
+    found: dict[str, Any] = {"confusion": confusion(tables, rows)}
+    for level in levels:
+        means = pooled(tables, rows, level)
+        if len(means) < len(rows):
+            found[f"by_{level}"] = _metrics(tables, means, weights)
+        else:  # nothing to pool
+            found[f"by_{level}"] = {name: overall[name] for name in overall if name != "brier"}
+    return found
 
 
-def _chance(tables: Tables, rows: pandas.DataFrame) -> dict[str, Any]:
+def _metrics(tables: Tables, rows: pandas.DataFrame, weights: np.ndarray | None) -> dict[str, Any]:
+    """Without `weights`, those of no skill, which have no intervals."""
+    if weights is not None:
+        return _to_json(estimates(tables, rows, weights))
     rows = rows.assign(prediction=rows["label"].mode()[0]) if len(rows) else rows
     found = estimates(tables, rows, np.ones((1, tables.patient_count)))
     return {name: {"value": float(e.value), "low": None, "high": None} for name, e in found.items()}

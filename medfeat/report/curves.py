@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 import pandas
 
-from medfeat.evaluation.classification import ratio
 from medfeat.evaluation.detection import froc_marks, lesion_sets
 from medfeat.evaluation.froc import sensitivity_at
-from medfeat.evaluation.intervals import Estimate
+from medfeat.evaluation.intervals import Estimate, weighted_counts
 from medfeat.evaluation.predictions import Tables, class_columns
 from medfeat.evaluation.roc import roc_band, tally
 
@@ -65,8 +64,12 @@ def calibration_curves(tables: Tables, rows: pandas.DataFrame, weights: np.ndarr
     for name, truth, given in _against_rest(tables, rows, "probability"):
         bins = np.searchsorted(np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, given)
         filled = np.unique(bins)
-        hits, counts = tally(patients[truth], bins[truth], shape), tally(patients, bins, shape)
-        points = [ratio(hits[:, n], counts[:, n], weights).to_json() for n in filled]
+        others, hits = weighted_counts(weights, patients, truth, bins, _CALIBRATION_BINS)
+        counts = tally(patients, bins, shape)
+        points = [
+            Estimate(hits[:, n] / (hits[:, n] + others[:, n]), counts[:, [n]]).to_json()
+            for n in filled
+        ]
         y, low, high = np.array([[p["value"], p["low"], p["high"]] for p in points], float).T
         x = np.array([given[bins == n].mean() for n in filled])
         curves.append(Curve(name, x, y, (low, high)))
@@ -78,15 +81,15 @@ def decision_curves(
 ) -> list[tuple[Curve, Curve]]:
     """Net benefit (Vickers and Elkin, 2006) of acting on the probability, and of acting on all."""
     patients, curves = tables.patient_numbers(rows), []
-    shape, odds = (weights.shape[1], len(THRESHOLDS) + 1), THRESHOLDS / (1 - THRESHOLDS)
-    counts = np.bincount(patients, minlength=shape[0]).astype(float)[:, None]
+    odds = THRESHOLDS / (1 - THRESHOLDS)
+    counts = np.bincount(patients, minlength=weights.shape[1]).astype(float)[:, None]
     for name, truth, given in _against_rest(tables, rows, "probability"):
         passed = np.searchsorted(THRESHOLDS, given, side="right")
-        true, false = (
-            tally(patients[side], passed[side], shape)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-            for side in (truth, ~truth)
+        false, true = (
+            side[:, ::-1].cumsum(axis=1)[:, ::-1]
+            for side in weighted_counts(weights, patients, truth, passed, len(THRESHOLDS) + 1)
         )
-        benefit = (weights @ (true - odds * false)) / (weights @ counts)
+        benefit = (true[:, 1:] - odds * false[:, 1:]) / (true + false)[:, :1]
         # Bounds are taken on a scale from 0 to 1, and a net benefit runs from -odds to 1.
         scaled = Curve.of(name, THRESHOLDS, Estimate((benefit + odds) / (1 + odds), counts))
         band = None

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pandas
-
 from medfeat.pipeline.flow import counted
 from medfeat.report import curve_figures, diagrams, tables
 from medfeat.report.answer import answer
@@ -11,7 +9,7 @@ from medfeat.report.checklist import LEFT_TO_AUTHORS, checklist_table
 from medfeat.report.findings import Findings
 from medfeat.report.methods import methods_paragraph
 from medfeat.report.rendering import render
-from medfeat.writers.tables import write_csv
+from medfeat.writers.tables import write_csv, write_frame
 
 REPORT, LOCAL_GALLERY, KEY = "report.html", "gallery-local.html", "pseudonyms.csv"
 
@@ -59,7 +57,7 @@ def write_report(found: Findings, folder: Path) -> None:
     if panels:
         files["figures/timelines.svg"] = render("timelines.svg", panels=panels)
         frames = found.frames.round(4).rename(columns={"unit": "frame"})
-        _write_frame(folder / "tables" / "timelines.csv", frames)
+        write_frame(folder / "tables" / "timelines.csv", frames)
     if not found.gallery.shareable:
         files[LOCAL_GALLERY] = render(LOCAL_GALLERY, found=found)
     (folder / "figures").mkdir(exist_ok=True)
@@ -68,8 +66,4 @@ def write_report(found: Findings, folder: Path) -> None:
     for table in (table for group in listed.values() for table in group if table.records):
         columns = list(dict.fromkeys(name for record in table.records for name in record))
         write_csv(folder / "tables" / f"{table.name}.csv", columns, table.records)
-    _write_frame(folder / KEY, found.key)
-
-
-def _write_frame(path: Path, table: pandas.DataFrame) -> None:
-    write_csv(path, list(table), zip(*(table[column].tolist() for column in table), strict=True))
+    write_frame(folder / KEY, found.key)

@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pandas
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 import medfeat
@@ -114,6 +116,18 @@ def test_froc_equals_the_luna16_script(shared):
     assert (high > np.subtract(script[1], 0.05)).all()
 
 
+@given(st.integers(0, 999))
+def test_a_whole_weight_counts_as_that_many_copies_of_a_patient(seed):
+    random = np.random.default_rng(seed)
+    copies, rates = random.integers(1, 4, 5), np.array([2, 0.3, 1, 9])
+    lesions, false = random.integers(0, 5, 8), random.integers(0, 5, 15)
+    hits, scores = random.choice([-np.inf, 1, 2, 3], 8), random.integers(0, 4, 15).astype(float)
+    found = sensitivity_at(Marks(hits, lesions, scores, false, np.arange(5)), rates, copies[None])
+    parts = (hits, lesions), (lesions, lesions), (scores, false), (false, false)
+    copied = Marks(*(some.repeat(copies[who]) for some, who in parts), np.arange(copies.sum()))
+    np.testing.assert_allclose(found.value, np.interp(rates, *froc_curve(copied)), atol=1e-12)
+
+
 def test_calibration_recovers_the_true_probability_and_the_balanced_threshold():
     random = np.random.default_rng(0)
     labels = (random.random(6000) < 0.2).astype(int)
@@ -153,6 +167,15 @@ def test_subgroups_show_no_value_that_points_to_a_patient():
     assert (warning["column"], warning["chance"]) == ("site", 0.5)
     assert warning["average_recall"] > 0.95
     assert subgroups([replace(case, patient="") for case in cases]) == {}
+
+
+def test_a_column_of_names_is_no_subgroup_whatever_it_is_called():
+    def extra(n):
+        surname = "Meier" if n < 9 else f"Name{n}"
+        return {"nachname": surname, "zip": "AB"[n % 2], "site": f"S{n % 30}"}
+
+    cases = [Case(f"c{n}", "", None, f"p{n}", extra=extra(n)) for n in range(150)]
+    assert list(subgroups(cases)) == ["site"]
 
 
 @pytest.mark.parametrize("form", ["{}-03-04", "4.3.{}", "03/14/{} 10:15", "4 March {}", "{}0304"])

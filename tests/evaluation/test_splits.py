@@ -110,3 +110,8 @@ def test_the_score_speaks_for_disease(pair):
     study = study_of([("p", label) for label in pair])
     assert tuple(study_classes(study, "frames")) == pair
     assert tuple(study_classes(study, "frames", positive=pair[0])) == pair[::-1]
+
+
+def test_thousands_of_folds_are_refused():
+    with pytest.raises(InputError, match="2,001 folds by sequence"):
+        protocol_of([(f"p{n}", "ab"[n % 2]) for n in range(2001)], split="sequence")
