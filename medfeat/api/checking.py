@@ -1,5 +1,6 @@
 """`check`: read everything, list every problem, and draw contact sheets."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -7,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from medfeat.checking.inspection import Inspection, Samplers, inspect_cases
+from medfeat.checking.inspection import Drawing, Inspection, Samplers, inspect_cases
 from medfeat.checking.labels import label_remarks
-from medfeat.checking.sheets import write_sheets
+from medfeat.checking.sheets import MOST_IN_FULL, examples, write_sheets
 from medfeat.errors import InputError
 from medfeat.pipeline.flow import counted
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
@@ -19,10 +20,9 @@ from medfeat.study.cases import Study, by_message
 from medfeat.study.copies import copy_problems, detection_problems
 from medfeat.study.loading import load_study
 from medfeat.study.needs import has_truth
-from medfeat.writers.atomic import check_free, names_like, staged_files
+from medfeat.writers.atomic import check_free, staged_files
 
 _MARKER = "CHECKED.txt"
-_WRITTEN = names_like(r"CHECKED\.txt|sheets/sheet-\d+\.png")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ def check(
         check_free(Path(output), overwrite=True, marker=_MARKER)
     study = load_study(data, candidates=candidates, lesions=lesions)
     workers = Workers(job_count(jobs), isolate=len(study.cases) > 1)
-    seen = inspect_cases(study.cases, samplers, output is not None, workers, progress)
+    draw: Drawing = "full" if len(study.cases) <= MOST_IN_FULL else "small stills"
+    seen = inspect_cases(study.cases, samplers, None if output is None else draw, workers, progress)
     pairs = list(zip(study.cases, seen, strict=True))
     label_problems, label_notes = label_remarks(study)
     problems = [
@@ -72,7 +73,11 @@ def check(
     notes = by_message((case, text) for case, found in pairs for text in found.notes)
     checked = Checked(_summary(study, seen), problems, [*study.notes, *notes, *label_notes])
     if output is not None:
-        with staged_files(Path(output), _WRITTEN) as folder:
+        chosen = examples(pairs)
+        again = inspect_cases([study.cases[n] for n in chosen], samplers, "full", workers, False)
+        for place, found in zip(chosen, again, strict=True):
+            seen[place].picture = found.picture
+        with staged_files(Path(output)) as folder:
             names = write_sheets(folder / "sheets", pairs)
             lines = [*checked.summary, *(f"Problem: {text}" for text in problems)]
             lines += (f"Note: {text}" for text in checked.notes)
@@ -112,8 +117,8 @@ def _summary(study: Study, seen: Sequence[Inspection]) -> list[str]:
     held = ", ".join(counted(count, what) for what, count in totals.items())
     people = f" of {counted(patients, 'patients')}" if patients else ""
     lines = [f"{counted(len(study.cases), 'cases')}{people}{held and ': '}{held}."]
-    for label in sorted({case.label for case in study.cases}):
-        ours = [(c, found) for c, found in zip(study.cases, seen, strict=True) if c.label == label]
+    pairs = sorted(zip(study.cases, seen, strict=True), key=lambda pair: pair[0].label)
+    for label, (*ours,) in itertools.groupby(pairs, lambda pair: pair[0].label):
         aside = sum((found.set_aside for _, found in ours), Counter[str]())
         reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(aside.items()))
         if label or reasons:

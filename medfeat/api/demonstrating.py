@@ -10,13 +10,9 @@ from medfeat.evaluation.run import Run
 from medfeat.pipeline.upkeep import CacheChoice
 from medfeat.simulation.recordings import write_recordings
 from medfeat.simulation.scans import write_scans
-from medfeat.writers.atomic import check_free, names_like, staged_files
+from medfeat.writers.atomic import check_free, staged_files
 
 _MARKER = "SIMULATED.txt"
-_WRITTEN = names_like(
-    r"SIMULATED\.txt|video/(manifest\.csv|P(0[1-9]|1\d|20)_S1\.mp4)"
-    r"|ct/(manifest\.csv|candidates\.csv|scan-0[1-6]/(nodes|ct/\d{4})\.dcm)"
-)
 
 
 def demo(
@@ -33,7 +29,7 @@ def demo(
     check_free(folder, overwrite, marker=_MARKER)
     if seed < 0:
         raise InputError(f"--seed is {seed}. Give 0 or more.")
-    with staged_files(folder, _WRITTEN) as staged:
+    with staged_files(folder) as staged:
         (staged / _MARKER).write_text("Everything here is simulated: it shows no real patient.\n")
         write_recordings(staged / "video", patients=20, sequences=1, seed=seed)
         write_scans(staged / "ct", patients=6, seed=seed)

@@ -1,30 +1,38 @@
 """Reading each case to its end, and collecting its faults instead of stopping at the first."""
 
+import functools
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from medfeat import progress
 from medfeat.checking import overlays
+from medfeat.data.array_video import ArrayVideo
 from medfeat.data.bag import Bag, Sampling
 from medfeat.data.points import misplaced
+from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
-from medfeat.errors import InputError
+from medfeat.errors import ComponentError, InputError
 from medfeat.pipeline.applying import sample
 from medfeat.pipeline.case_runs import CRASHED
 from medfeat.pipeline.digests import digest
 from medfeat.pipeline.steps import Step
 from medfeat.pipeline.units import exam_digest
 from medfeat.pipeline.workers import Crashed, Workers
+from medfeat.registry.blame import plugin_faults
 from medfeat.study.cases import Case
 from medfeat.study.truth import Annotation, annotate, hits
+
+Drawing = Literal["full", "small stills", None]
+
+_SMALL_BYTES, _MOST_CASES_A_TASK = 2**20, 64
 
 
 class Samplers(NamedTuple):
@@ -44,43 +52,70 @@ class Inspection:
     """A digest, for finding copies."""
     exam: str | None = None
     """Of a scan; see `exam_digest`."""
-    picture: bytes | None = None
+    picture: bytes = b""
+    thumbnail: bytes = b""
+    look: tuple[object, ...] = ()
+    """Equal for stills that are alike in size, depth, field and notes."""
 
     @contextmanager
-    def noting(self, about: str = "") -> Iterator[None]:
+    def noting(self) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
-            self.problems.append(f"{about}{error}")
+        except (InputError, ComponentError) as error:
+            self.problems.append(str(error))
 
 
 def inspect_cases(
-    cases: Sequence[Case], samplers: Samplers, draw: bool, workers: Workers, show_progress: bool
+    cases: Sequence[Case], samplers: Samplers, draw: Drawing, workers: Workers, show_progress: bool
 ) -> list[Inspection]:
     found = [Inspection([CRASHED]) for _ in cases]
     with progress.stage("Reading cases", len(cases), show_progress) as advance:
-        for place, result in workers.map(_inspect, [(case, samplers, draw) for case in cases]):
-            if not isinstance(result, Crashed):
-                found[place] = result
-            advance(1)
+        for batch, results in workers.map_batches(
+            functools.partial(_inspect_all, samplers, draw),
+            _batches(cases, workers.jobs),
+            lambda batch: [cases[place] for place in batch],
+        ):
+            if not isinstance(results, Crashed):
+                for place, result in zip(batch, results, strict=True):
+                    found[place] = result
+            advance(len(batch))
     return found
 
 
-def _inspect(task: tuple[Case, Samplers, bool]) -> Inspection:
-    case, samplers, draw = task
-    found = Inspection()
-    with found.noting():
-        image = case.read()
-        if isinstance(image, Volume):
-            _inspect_scan(found, case, image, samplers.scan, draw)
+def _batches(cases: Sequence[Case], jobs: int) -> list[list[int]]:
+    """Small files share a task, which would otherwise cost more than reading them."""
+    batches, small = [], []
+    for place, case in enumerate(cases):
+        if _is_small(case):
+            small.append(place)
         else:
-            _inspect_video(found, case, image, samplers, draw)
-        found.notes += image.notes
-    return found
+            batches.append([place])
+    size = min(_MOST_CASES_A_TASK, 1 + len(small) // (8 * jobs))
+    return batches + [small[start : start + size] for start in range(0, len(small), size)]
+
+
+def _is_small(case: Case) -> bool:
+    if isinstance(case.image, Source):
+        with suppress(OSError):
+            return case.image.path.is_file() and case.image.path.stat().st_size < _SMALL_BYTES
+    return isinstance(case.image, ArrayVideo) and case.image.array.nbytes < _SMALL_BYTES
+
+
+def _inspect_all(samplers: Samplers, draw: Drawing, cases: Sequence[Case]) -> list[Inspection]:
+    inspections = [Inspection() for _ in cases]
+    for case, found in zip(cases, inspections, strict=True):
+        with found.noting(), plugin_faults():
+            image = case.read()
+            if isinstance(image, Volume):
+                _inspect_scan(found, case, image, samplers.scan, draw)
+            else:
+                _inspect_video(found, case, image, samplers, draw)
+            found.notes += image.notes
+    return inspections
 
 
 def _inspect_video(
-    found: Inspection, case: Case, video: Video, samplers: Samplers, draw: bool
+    found: Inspection, case: Case, video: Video, samplers: Samplers, draw: Drawing
 ) -> None:
     step = samplers.video
     try:
@@ -98,7 +133,17 @@ def _inspect_video(
         )
     elif draw:
         frame = next(itertools.islice(video, first.unit, None))
-        found.picture = overlays.frame_overlay(frame, video.bits, first)
+        if draw == "small stills" and video.still:
+            found.thumbnail = overlays.thumbnail(frame, video.bits, first)
+            found.look = _look(frame, first, [*found.notes, *video.notes])
+        else:
+            found.picture = overlays.frame_overlay(frame, video.bits, first)
+
+
+def _look(frame: np.ndarray, bag: Bag, notes: Sequence[str]) -> tuple[object, ...]:
+    sides = (side.bit_length() for side in frame.shape)
+    share = 1 if bag.field is None else np.count_nonzero(bag.field) / bag.field.size
+    return *sides, frame.itemsize, bag.circle is None, round(5 * share), len(notes)
 
 
 def _sample_all(found: Inspection, case: Case, video: Video, step: Step) -> Bag | None:
@@ -114,7 +159,7 @@ def _sample_all(found: Inspection, case: Case, video: Video, step: Step) -> Bag 
     return first
 
 
-def _inspect_scan(found: Inspection, case: Case, scan: Volume, step: Step, draw: bool) -> None:
+def _inspect_scan(found: Inspection, case: Case, scan: Volume, step: Step, draw: Drawing) -> None:
     found.pixels = digest(scan.array)
     with found.noting():
         list(sample(step, {}, scan, Sampling(points=np.empty((0, 3)))))

@@ -4,13 +4,13 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 from medfeat.data.bag import Bag
 from medfeat.data.volume import Volume
 from medfeat.study.truth import Annotation
 
-PANEL = 240
+PANEL, THUMBNAIL = 240, 96
 OUTLINE, PATCH, TRUE, FALSE = (255, 194, 10), (86, 180, 233), (255, 255, 255), (86, 180, 233)
 LEGEND = (
     "Yellow: the field of view, or the mask (a ring where a lesion is only a point).  "
@@ -22,19 +22,23 @@ _SOFT_TISSUE = (-160.0, 240.0)
 
 def frame_overlay(frame: np.ndarray, bits: int, bag: Bag) -> bytes:
     """The frame as it was read, with field and patches; beside it, what descriptors are given."""
-    panel = _fitted((frame >> (bits - 8)).astype(np.uint8))
+    panel = _with_field(frame, bits, bag, PANEL)
     scale = panel.width / frame.shape[1]
     draw = ImageDraw.Draw(panel, "RGBA")
     rows, columns = bag.size
-    for _, top, left in bag.windows:
-        box = np.array([left, top, left + columns, top + rows]) * scale - [0, 0, 1, 1]
-        draw.rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=(*PATCH, 130))
-    if bag.field is not None:
-        _outline(panel, np.asarray(Image.fromarray(bag.field).resize(panel.size)))
+    for _, top, left in bag.windows.tolist():
+        x, y = left * scale, top * scale
+        box = x, y, x + max(columns * scale - 1, 0), y + max(rows * scale - 1, 0)
+        draw.rectangle(box, outline=(*PATCH, 130))
     planes = bag.as_uint8().planes[0]
     return _side_by_side(
         [panel, _fitted(planes.transpose(1, 2, 0) if len(planes) == 3 else planes[0])]
     )
+
+
+def thumbnail(frame: np.ndarray, bits: int, bag: Bag) -> bytes:
+    """The frame with its field alone."""
+    return _jpeg(_with_field(frame, bits, bag, THUMBNAIL))
 
 
 def scan_overlay(
@@ -80,10 +84,17 @@ def scan_overlay(
     return _side_by_side(panels)
 
 
-def _fitted(pixels: np.ndarray) -> Image.Image:
-    return ImageOps.contain(Image.fromarray(np.ascontiguousarray(pixels)), (PANEL, PANEL)).convert(
-        "RGB"
-    )
+def _with_field(frame: np.ndarray, bits: int, bag: Bag, side: int) -> Image.Image:
+    panel = _fitted(frame if bits == 8 else (frame >> (bits - 8)).astype(np.uint8), side)
+    if bag.field is not None:
+        _outline(panel, np.asarray(Image.fromarray(bag.field).resize(panel.size)))
+    return panel
+
+
+def _fitted(pixels: np.ndarray, side: int = PANEL) -> Image.Image:
+    picture = Image.fromarray(np.ascontiguousarray(pixels))
+    width, height = (max(1, round(side * length / max(picture.size))) for length in picture.size)
+    return picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2).convert("RGB")
 
 
 def _outline(panel: Image.Image, inside: np.ndarray) -> None:
@@ -98,6 +109,10 @@ def _side_by_side(panels: Sequence[Image.Image]) -> bytes:
         picture.paste(
             panel, (place * PANEL + (PANEL - panel.width) // 2, (PANEL - panel.height) // 2)
         )
+    return _jpeg(picture)
+
+
+def _jpeg(picture: Image.Image) -> bytes:
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=90, subsampling=0)
     return file.getvalue()

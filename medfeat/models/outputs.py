@@ -1,7 +1,7 @@
 """The folder that `predict` writes."""
 
-import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from medfeat.models.description import NOTICE
 from medfeat.models.model import Model
-from medfeat.writers.atomic import names_like, staged_files
+from medfeat.writers.atomic import staged_files
 from medfeat.writers.tables import write_csv
 
 MARKER = "PREDICTIONS.txt"
@@ -24,13 +24,12 @@ _CONTENTS = {
     " burnt-in text is not removed",
     FINDINGS: "pictures and outlines of each scan; DICOM files there name the patient",
 }
-_OF_A_SCAN = names_like(r"findings(-\d+)?\.png|outlines\.(seg\.dcm|nii\.gz)|report\.sr\.dcm")
 
 
 @contextmanager
 def output_folder(path: Path, model: Model, notes: Sequence[str]) -> Iterator[Path]:
     """`notes` are read when the block ends."""
-    with staged_files(path, _written, MARKER) as folder:
+    with staged_files(path, MARKER) as folder:
         yield folder
         written = [name for name in _CONTENTS if (folder / name).exists()]
         lines = [
@@ -48,26 +47,6 @@ def output_folder(path: Path, model: Model, notes: Sequence[str]) -> Iterator[Pa
         (folder / MARKER).write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _written(folder: Path) -> Iterator[str]:
-    """The files of an output that has no list of them, going by its marker and its cases."""
-    lines = _lines(folder / MARKER)
-    parts = [name for name in _CONTENTS if any(line.startswith(f"{name}: ") for line in lines)]
-    yield from (MARKER, *parts)
-    if "cases.csv" not in parts:
-        yield from [f"{VIDEOS}/stream.mp4"] * (VIDEOS in parts)
-        return
-    for row in csv.DictReader(_lines(folder / "cases.csv")):
-        pictures = row.get("pictures") or ""
-        if pictures.startswith(f"{VIDEOS}/"):
-            yield pictures
-        elif pictures.startswith(f"{FINDINGS}/"):
-            yield from (f"{pictures}/{name}" for name in _OF_A_SCAN(folder / pictures))
-
-
-def _lines(path: Path) -> list[str]:
-    return path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
-
-
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     """Each row carries the notice, since a table travels without its folder."""
     write_csv(path, [*columns, "notice"], (row | {"notice": NOTICE} for row in rows))
@@ -76,13 +55,13 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any
 def file_stems(names: Sequence[str]) -> list[str]:
     """Distinct on any file system, and never outside their folder."""
     stems: list[str] = []
+    copies: Counter[str] = Counter()
     taken = {"con", "prn", "aux", "nul", *(f"{p}{n}" for p in ("com", "lpt") for n in range(10))}
     for name in names:
         stem = plain = re.sub(r"[^\w-]+", "_", name).strip("_-")[-50:] or "case"
-        copies = 1
         while stem.casefold() in taken:
-            copies += 1
-            stem = f"{plain}-{copies}"
+            copies[plain] += 1
+            stem = f"{plain}-{1 + copies[plain]}"
         taken.add(stem.casefold())
         stems.append(stem)
     return stems

@@ -2,9 +2,8 @@
 
 import itertools
 import os
-import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,25 +61,18 @@ def staged_folder(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def staged_files(
-    path: Path, unlisted: Callable[[Path], Iterable[str]] | None = None, marker: str = ""
-) -> Iterator[Path]:
+def staged_files(path: Path, marker: str = "") -> Iterator[Path]:
     """As `staged_folder`, but in place of an earlier output, to which the user may have added.
 
-    The folder lists what was written, so that the next output removes just that. For a folder with
-    no such list, `unlisted` names what was written; by default, what is written now. The file
-    `marker` is there only while the output is whole.
+    The folder lists what was written, so that the next output removes just that. The file `marker`
+    is there only while the output is whole.
     """
     with _staging(path) as staged:
         staged.mkdir()
         yield staged
-        names = _file_names(staged)
-        _write_list(staged / _LISTING, names)
-        earlier = set(names)
-        if lists := [path / name for name in (_LISTING, _UNFINISHED) if (path / name).is_file()]:
-            earlier = {name for file in lists for name in file.read_text("utf-8").splitlines()}
-        elif unlisted and path.exists():
-            earlier = set(unlisted(path))
+        _write_list(staged / _LISTING, _file_names(staged))
+        lists = [path / name for name in (_LISTING, _UNFINISHED) if (path / name).is_file()]
+        earlier = {name for file in lists for name in file.read_text("utf-8").splitlines()}
         with ThreadPoolExecutor(1) as beyond_ctrl_c:
             beyond_ctrl_c.submit(_publish, staged, path, {*earlier, _LISTING}, marker).result()
 
@@ -94,11 +86,6 @@ def needing_room(path: Path) -> Iterator[None]:
         if is_full(error):
             raise no_room(path, "-o") from error
         raise
-
-
-def names_like(pattern: str) -> Callable[[Path], list[str]]:
-    """An `unlisted` for outputs whose names all match a regular expression."""
-    return lambda folder: [name for name in _file_names(folder) if re.fullmatch(pattern, name)]
 
 
 @contextmanager

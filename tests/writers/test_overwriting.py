@@ -11,17 +11,13 @@ from medfeat.api import demonstrating
 from medfeat.writers.atomic import staged_files
 from tests.models.fixture_models import FOLDER
 
-listed_or_not = pytest.mark.parametrize("listed", [True, False], ids=["listed", "from 0.1.0"])
-
 
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".written")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def add_own_files(folder, names, listed):
-    if not listed:
-        (folder / ".written").unlink()
+def add_own_files(folder, names):
     own = {name: f"my {name}".encode() for name in names}
     for name, text in own.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -29,13 +25,12 @@ def add_own_files(folder, names, listed):
     return own
 
 
-@listed_or_not
-def test_predicting_on_videos(listed, recordings, tmp_path):
+def test_predicting_on_videos(recordings, tmp_path):
     model, out = medfeat.load(FOLDER / "frames-vlad.model"), tmp_path / "out"
     for name in "ab":
         shutil.copy(recordings.parent / "P01_S1.mp4", tmp_path / f"{name}.mp4")
     model.predict(tmp_path / "a.mp4", out, jobs=1)
-    own = add_own_files(out, ["videos/talk.mp4", "videos/b_mp4.mp4", "findings/a.txt"], listed)
+    own = add_own_files(out, ["videos/talk.mp4", "videos/b_mp4.mp4", "findings/a.txt"])
 
     model.predict(tmp_path / "b.mp4", out, jobs=1, overwrite=True)
     own["videos/b_mp4.kept-1.mp4"] = own.pop("videos/b_mp4.mp4")
@@ -47,14 +42,13 @@ def test_predicting_on_videos(listed, recordings, tmp_path):
     assert contents(out).keys() == own.keys() | tables
 
 
-@listed_or_not
-def test_predicting_on_scans(listed, tmp_path):
+def test_predicting_on_scans(tmp_path):
     model = medfeat.load(FOLDER / "candidates.model")
     scan = medfeat.Volume(np.indices((32, 32, 32)).sum(axis=0, dtype=np.int16), np.eye(4))
     points = pandas.DataFrame({"case": ["0"], "x": 16, "y": 16, "z": 16})
     model.predict(scan, tmp_path, candidates=points, jobs=1)
     assert contents(tmp_path / "findings").keys() == {"0/findings.png", "0/outlines.nii.gz"}
-    own = add_own_files(tmp_path, ["findings/0/corrected.nii.gz", "failures.csv"], listed)
+    own = add_own_files(tmp_path, ["findings/0/corrected.nii.gz", "failures.csv"])
 
     frames = np.random.default_rng(0).integers(50, 200, (256, 256), np.uint8)
     medfeat.predict(FOLDER / "frames-vlad.model", frames, tmp_path, jobs=1, overwrite=True)
@@ -62,19 +56,17 @@ def test_predicting_on_scans(listed, tmp_path):
     assert [name for name in contents(tmp_path) if "findings" in name] == [next(iter(own))]
 
 
-@listed_or_not
-def test_checking(listed, tmp_path):
+def test_checking(tmp_path):
     pictures = list(np.random.default_rng(0).integers(50, 200, (19, 110, 110), np.uint8))
     assert len(medfeat.check(pictures[:1], tmp_path, jobs=1).sheets) == 1
     assert len(medfeat.check(pictures, tmp_path, jobs=1).sheets) == 2
-    own = add_own_files(tmp_path, ["sheets/sheet-1 marked.png", "notes.txt"], listed)
+    own = add_own_files(tmp_path, ["sheets/sheet-1 marked.png", "notes.txt"])
     medfeat.check(pictures[:1], tmp_path, jobs=1)
     assert own.items() < contents(tmp_path).items()
     assert contents(tmp_path).keys() - own.keys() == {"CHECKED.txt", "sheets/sheet-1.png"}
 
 
-@listed_or_not
-def test_the_demo(listed, tmp_path, monkeypatch):
+def test_the_demo(tmp_path, monkeypatch):
     def recordings(folder, seed, **_):
         folder.mkdir()
         (folder / f"P0{seed + 1}_S1.mp4").write_text("simulated")
@@ -84,7 +76,7 @@ def test_the_demo(listed, tmp_path, monkeypatch):
     monkeypatch.setattr(demonstrating, "write_scans", lambda *_, **__: None)
     monkeypatch.setattr(demonstrating, "evaluate", lambda *_, **options: runs.append(options))
     medfeat.demo(tmp_path)
-    own = add_own_files(tmp_path, ["video/mine.mp4", "video/run2/metrics.json", "ct/a"], listed)
+    own = add_own_files(tmp_path, ["video/mine.mp4", "video/run2/metrics.json", "ct/a"])
     medfeat.demo(tmp_path, seed=1, overwrite=True)
     assert own.items() < contents(tmp_path).items()
     assert contents(tmp_path).keys() - own.keys() == {"SIMULATED.txt", "video/P02_S1.mp4"}
@@ -93,7 +85,7 @@ def test_the_demo(listed, tmp_path, monkeypatch):
 
 def test_a_file_in_the_place_of_a_folder_and_the_reverse_are_kept(tmp_path):
     (tmp_path / ".written").write_text("table.csv\n")
-    add_own_files(tmp_path, ["videos", "videos.kept-1", "table.csv/a"], listed=True)
+    add_own_files(tmp_path, ["videos", "videos.kept-1", "table.csv/a"])
     with staged_files(tmp_path) as staged:
         (staged / "videos").mkdir()
         (staged / "videos" / "v").write_text("new")
@@ -114,3 +106,14 @@ def test_a_failure_leaves_the_earlier_output_as_it_was(tmp_path):
         (staged / "b").write_text("second")
         raise KeyboardInterrupt
     assert contents(tmp_path) == {"out/a": b"first"}
+
+
+def test_nothing_is_removed_from_a_folder_without_a_list(tmp_path):
+    own = add_own_files(tmp_path, ["a.csv", "b.csv"])
+    with staged_files(tmp_path) as staged:
+        (staged / "a.csv").write_text("new")
+    assert contents(tmp_path) == {
+        "a.csv": b"new",
+        "a.kept-1.csv": own["a.csv"],
+        "b.csv": own["b.csv"],
+    }
