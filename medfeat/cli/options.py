@@ -41,7 +41,7 @@ Plugins = Annotated[
     Option("--plugin", metavar="FILE", help="Run this Python file for its components. Repeatable."),
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Fixes every random choice. [default: 0]")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use. [default: all]")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Use at most so many cores. [default: all]")]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Run on this Dask cluster: tcp://HOST:8786."),

@@ -15,9 +15,10 @@ from medfeat.evaluation.calibration import (
 from medfeat.evaluation.froc import CPM_RATES, Marks, froc_curve
 from medfeat.evaluation.protocol import Protocol
 from medfeat.evaluation.splits import Fold
-from medfeat.pipeline.engine import ClassAbsent, Engine, Outcome, Trial
+from medfeat.pipeline.engine import Engine, Outcome
 from medfeat.pipeline.spec import Pipeline
 from medfeat.pipeline.steps import Steps
+from medfeat.pipeline.teaching import ClassAbsent, Trial
 from medfeat.pipeline.units import Units
 
 TOO_FEW = (

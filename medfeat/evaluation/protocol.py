@@ -9,8 +9,8 @@ from medfeat.errors import InputError, raise_problems
 from medfeat.evaluation import splits
 from medfeat.evaluation.classes import study_classes
 from medfeat.evaluation.splits import Fold
-from medfeat.pipeline.engine import Teaching
 from medfeat.pipeline.spec import Evaluation
+from medfeat.pipeline.teaching import Teaching
 from medfeat.study.cases import Case, Study
 from medfeat.study.manifest import spelt_two_ways
 from medfeat.study.needs import check_points

@@ -14,11 +14,12 @@ from medfeat.evaluation.protocol import Protocol
 from medfeat.evaluation.run import RUN_FORMAT, Run
 from medfeat.evaluation.subgroups import confounders, subgroups
 from medfeat.evaluation.summary import summarise
-from medfeat.pipeline.engine import Engine, Outcome, Trial
+from medfeat.pipeline.engine import Engine, Outcome
 from medfeat.pipeline.flow import count_flow
 from medfeat.pipeline.needs import LIBRARIES
 from medfeat.pipeline.paths import without_paths
 from medfeat.pipeline.spec import Spec
+from medfeat.pipeline.teaching import Trial
 from medfeat.pipeline.units import Units
 from medfeat.study.cases import Case
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medfeat import cores
-from medfeat.data.bag import Bag, Sampling
+from medfeat.data.bag import Bag
 from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
@@ -26,6 +26,7 @@ from medfeat.models.model import Model
 from medfeat.models.running import Running
 from medfeat.models.screening import unthinned
 from medfeat.pipeline import stored
+from medfeat.pipeline.applying import sampling_of
 from medfeat.pipeline.cache import LostEntry
 from medfeat.pipeline.case_runs import CRASHED
 from medfeat.pipeline.digests import code_digest
@@ -151,13 +152,8 @@ def _score_case(model: Model, order: Order, page: Page | None) -> Result:
             "--candidates, or train the model again with masks or sized --lesions."
         )
     image = case.read()
-    sampling = Sampling(case.frames, case.candidate_positions(), cores.available())
-    known = Annotation()
-    if model.at == "lesions":
-        known = annotate(case, image)
-        sampling.points = np.array([lesion.centre for lesion in known.lesions]).reshape(-1, 3)
-    elif model.at == "frames" and isinstance(image, Video):
-        sampling.field = case.drawn_field()
+    known = annotate(case, image) if model.at == "lesions" else Annotation()
+    sampling = sampling_of(case, image, model.at, known.lesions)
     still = isinstance(image, Video) and image.still
     films = order.pictures is not None and model.at == "frames" and not still
 

@@ -15,11 +15,12 @@ from medfeat.models.familiar import Familiar
 from medfeat.models.fitted import Fitted
 from medfeat.pipeline import stored
 from medfeat.pipeline.cache import Cache
-from medfeat.pipeline.engine import Engine, Trial, open_engine
+from medfeat.pipeline.engine import Engine, open_engine
 from medfeat.pipeline.flow import count_flow, flow_sentences
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys
 from medfeat.pipeline.spec import Spec
+from medfeat.pipeline.teaching import Trial
 from medfeat.pipeline.upkeep import mended
 from medfeat.pipeline.workers import Crashed
 from medfeat.study.cases import Study

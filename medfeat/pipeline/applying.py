@@ -1,17 +1,30 @@
 """Calling a step on a bag or a block of features, and holding it to its contract."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from medfeat import cores
 from medfeat.data.bag import Bag, Sampling
+from medfeat.data.lesions import Lesion
 from medfeat.data.training import State
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import ComponentError
 from medfeat.pipeline.steps import Step
 from medfeat.registry.blame import plugin_faults
+from medfeat.study.cases import Case
+
+
+def sampling_of(case: Case, image: Video | Volume, at: str, lesions: Sequence[Lesion]) -> Sampling:
+    """All that a sampler is told of a case. It gets the lesions only if it is to describe them."""
+    sampling = Sampling(case.frames, case.candidate_positions(), cores.available())
+    if at == "lesions":
+        sampling.points = np.array([lesion.centre for lesion in lesions]).reshape(-1, 3)
+    elif at == "frames" and isinstance(image, Video):
+        sampling.field = case.drawn_field()
+    return sampling
 
 
 def sample(step: Step, state: State, image: Video | Volume, sampling: Sampling) -> Iterator[Bag]:

@@ -64,8 +64,8 @@ class CaseRuns:
             if not (self._is_stored(number, nodes) and self._is_surveyed(number, surveyors))
         ]
         if orders:
-            later = any(node.level for order in orders for node in order.outputs)
-            title = "Applying fitted steps" if later else "Reading cases"
+            level = max((node.level for order in orders for node in order.outputs), default=-1)
+            title = {-1: "Measuring cases", 0: "Reading cases"}.get(level, "Applying fitted steps")
             with progress.stage(title, len(orders), self.show_progress) as advance:
                 for done in self._run(self._batches(orders)):
                     advance(done)

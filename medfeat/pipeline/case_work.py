@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medfeat import cores
-from medfeat.data.bag import Bag, Sampling
+from medfeat.data.bag import Bag
 from medfeat.data.training import State
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import ComponentError, InputError
 from medfeat.pipeline import previews, stored
-from medfeat.pipeline.applying import apply_to_bag, apply_to_block, sample
+from medfeat.pipeline.applying import apply_to_bag, apply_to_block, sample, sampling_of
 from medfeat.pipeline.cache import Cache
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys
@@ -25,7 +25,6 @@ from medfeat.pipeline.units import recorded
 from medfeat.study.cases import Case
 from medfeat.study.truth import annotate
 
-WINDOWS_A_BLOCK = 2048
 _RUN_BYTES = 2**22
 
 
@@ -69,7 +68,7 @@ def case_previews(cache: Cache, at: str, case: Case, keys: Keys, sampler: Node) 
     if not cache.has(keys.entry(sampler.key, previews.PART)):
         again = _CasePass(cache, at, case, keys, functools.partial(stored.state, cache))
         again.run([])
-        for _ in again._sample(sampler, preview=True):
+        for _ in again.sample(sampler, preview=True):
             pass
     return list(stored.bags(cache, sampler, keys, previews.PART))
 
@@ -103,7 +102,7 @@ class _CasePass:
             by_root.setdefault(self._root(node), []).append(node)
         for root, nodes in by_root.items():
             fresh = root in unsampled or not self._has(root)
-            bags = self._sample(root) if fresh else stored.bags(self.cache, root, self.keys)
+            bags = self.sample(root) if fresh else stored.bags(self.cache, root, self.keys)
             self._store(root, bags, nodes)
         for node in missing:
             if not _from_bags(node):
@@ -139,14 +138,13 @@ class _CasePass:
             node = node.parents[0]
         return node
 
-    def _sample(self, node: Node, preview: bool = False) -> Iterator[Bag]:
+    def sample(self, node: Node, preview: bool = False) -> Iterator[Bag]:
         image = self.image
         still = isinstance(image, Video) and image.still
         preview = preview or (self.keeps_previews and not still)
         pictures = previews.Previews(self.at)
-        sampling = Sampling(self.case.frames, self._points(), cores.available())
-        if self.at == "frames" and isinstance(image, Video):
-            sampling.field = self.case.drawn_field()
+        lesions = stored.annotation(self.cache, self.keys).lesions
+        sampling = sampling_of(self.case, image, self.at, lesions)
         if node.learns and node.step.surveys and sampling.points is None:
             sampling.survey = self.survey(node.step)
         record: dict[str, Any] = {}
@@ -160,12 +158,6 @@ class _CasePass:
                 for picture in pictures.bags():
                     write(stored.bag_record(picture))
         self.cache.put(self.keys.entry(node.key, stored.UNITS), record)
-
-    def _points(self) -> np.ndarray | None:
-        if self.at != "lesions":
-            return self.case.candidate_positions()
-        lesions = stored.annotation(self.cache, self.keys).lesions
-        return np.array([lesion.centre for lesion in lesions]).reshape(-1, 3)
 
     def _store(self, root: Node, bags: Iterator[Bag], nodes: Sequence[Node]) -> None:
         lineages = (list(node.lineage()) for node in nodes)
@@ -212,7 +204,8 @@ class _Sink:
             return
         bag = found[self._node.parents[0]]
         layout = (bag.channels, bag.size, len(bag.windows))
-        if layout != self._layout or len(self._rows) * len(bag.windows) >= WINDOWS_A_BLOCK:
+        full = len(self._rows) * len(bag.windows) >= stored.WINDOWS_A_BLOCK
+        if full or layout != self._layout:
             self.flush()
         self._layout = layout
         self._rows.append(found[self._node])

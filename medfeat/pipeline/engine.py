@@ -1,9 +1,8 @@
-"""The engine: the only part that knows about training sets, the cache and workers."""
+"""The engine: it decides what is to be fitted and stored, and in which order."""
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +15,11 @@ from medfeat.pipeline.adapting import Adapter
 from medfeat.pipeline.cache import Cache
 from medfeat.pipeline.case_runs import CaseRuns
 from medfeat.pipeline.digests import digest
-from medfeat.pipeline.fit_work import Fit, FoldTask, Member, Test, refuse_leak, run_fit, run_fold
+from medfeat.pipeline.fit_work import Fit, run_fit
+from medfeat.pipeline.fold_work import FoldTask, Test, run_fold
 from medfeat.pipeline.graph import Graph, Node
 from medfeat.pipeline.steps import Step, Steps
+from medfeat.pipeline.teaching import Teaching, TrainingSets, Trial
 from medfeat.pipeline.upkeep import CacheChoice, mended, open_cache
 from medfeat.pipeline.workers import Crashed, Scheduler, open_workers
 from medfeat.study.cases import Study
@@ -26,50 +27,10 @@ from medfeat.study.cases import Study
 _SHARE_THE_CACHE = "Name a folder on storage that all share with --cache."
 
 
-class ClassAbsent(InputError):
-    def __init__(self, message: str, train: tuple[int, ...]) -> None:
-        super().__init__(message)
-        self.train = train
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Fit a pipeline on some cases and score others. Cases go by their place in the study."""
-
-    steps: Steps
-    train: tuple[int, ...]
-    test: tuple[int, ...]
-    outer: "Trial | None" = None
-    """For an inner fold, the trial whose training cases it divides."""
-    shares_features: bool = False
-    """Share the sampler and the filters with `outer`, and refit the rest.
-
-    A codebook cannot be shared: its residuals sum to zero over all that it learned from, so those
-    of the held-out patients would oppose those of the rest. Nor can a network, which knows their
-    labels.
-    """
-
-    def teacher(self, step: Step) -> "Trial":
-        """The trial whose training cases this step learns from."""
-        shared = self.shares_features and step.kind in ("sampler", "filter")
-        return self.outer if shared and self.outer else self
-
-
 class Outcome(NamedTuple):
     classifier: Node
     scores: dict[int, np.ndarray]
     """(bags, classes) for each test case."""
-
-
-@dataclass(frozen=True)
-class Teaching:
-    """What all the fits of a run have in common."""
-
-    classes: Sequence[str] = ()
-    seed: int = 0
-    groups: Sequence[int] | None = None
-    """For each case, the group that folds keep together."""
-    inner_groups: Sequence[int] | None = None
 
 
 @contextmanager
@@ -114,13 +75,8 @@ class Engine:
         self._adapter = Adapter(cases, self.notes)
         self._train: dict[Node, tuple[int, ...]] = {}
         self._held_out: dict[Node, set[int]] = {}
-        outer = teaching.groups or range(len(cases.study.cases))
-        # Inner groups are negative, so that one set can hold both kinds.
-        inner = [-1 - group for group in teaching.inner_groups or outer]
-        self._groups = list(zip(outer, inner, strict=True))
+        self._sets = TrainingSets(cases, teaching)
         self._has_points = cases.study.has_points(cases.at)
-        self._lesson = functools.cache(self._digest_lesson)
-        self._members = functools.cache(self._gather_members)
 
     @property
     def cache(self) -> Cache:
@@ -141,7 +97,7 @@ class Engine:
         if not sampler.adapts:
             return trial.steps
         source = trial.teacher(sampler)
-        refuse_leak(sampler, (self._groups[n] for n in source.train), self._unseen(source))
+        self._sets.refuse_leak(sampler, source)
         sampler = mended(lambda: self._adapter.adapted(sampler, source.train))
         return replace(trial.steps, sampler=sampler)
 
@@ -188,38 +144,16 @@ class Engine:
         mended(lambda: self.cases.store(dict.fromkeys(everyone, nodes)))
 
     def _add(self, trial: Trial) -> Node:
-        head = self._graph.add(
-            self.adapted(trial),
-            lambda step: self._lesson(trial.teacher(step).train) if self.learns(step) else None,
-        )
+        def lesson(step: Step) -> str | None:
+            return self._sets.lesson(trial.teacher(step).train) if self.learns(step) else None
+
+        head = self._graph.add(self.adapted(trial), lesson)
         for node in head.lineage():
             if node.learns:
                 source = trial.teacher(node.step)
                 self._train[node] = source.train
-                self._held_out.setdefault(node, set()).update(self._unseen(source))
+                self._held_out.setdefault(node, set()).update(self._sets.unseen(source))
         return head
-
-    def _unseen(self, trial: Trial) -> set[int]:
-        """The groups that nothing fitted in this trial may see."""
-        outer = {self._groups[n][0] for n in (trial.outer or trial).test}
-        return outer | {self._groups[n][1] for n in trial.test if trial.outer}
-
-    def _digest_lesson(self, train: tuple[int, ...]) -> str:
-        cases, keys = self.cases.study.cases, self.cases.keys
-        facts = [
-            (keys[number].inputs, keys[number].truth, cases[number].label, patient)
-            for number, patient in self._in_order(train)
-        ]
-        return digest(facts, self.teaching.classes, self.teaching.seed)
-
-    def _in_order(self, train: tuple[int, ...]) -> list[tuple[int, int]]:
-        """Each case with its patient's number, by name, so that the manifest's order is nothing."""
-        cases = self.cases.study.cases
-        numbers: dict[object, int] = {}
-        return [
-            (number, numbers.setdefault(cases[number].patient or number, len(numbers)))
-            for number in sorted(train, key=lambda number: cases[number].name)
-        ]
 
     def _evaluate(
         self, heads: dict[Trial, Node], trials: Sequence[Trial], title: str
@@ -249,8 +183,8 @@ class Engine:
         if encoder := _learned_encoder(tests[0].fit.node):
             return [FoldTask(self._fit(encoder), tests)]
         # No fit is shared, so divide them finely enough to keep every worker busy to the end.
-        share = -(-len(tests) // (4 * self.cases.workers.jobs))
-        return [FoldTask(None, tests[n : n + share]) for n in range(0, len(tests), share)]
+        count = min(len(tests), 3 * self.cases.workers.jobs)
+        return [FoldTask(None, tests[n::count]) for n in range(count)]
 
     def _recall_units(self, heads: dict[Trial, Node]) -> None:
         """Scores may outlive in the cache the record of which bags they belong to."""
@@ -291,26 +225,10 @@ class Engine:
         self.notes |= dict.fromkeys(stored.notes(self.cache, fitted))
 
     def _fit(self, node: Node) -> Fit:
-        members = self._members(node.sampler if node.parents else None, self._train[node])
+        members = self._sets.members(node.sampler if node.parents else None, self._train[node])
         held_out = frozenset(self._held_out[node])
         classes, seed = len(self.teaching.classes), self.teaching.seed
         return Fit(self.cache, node, members, held_out, classes, seed)
-
-    def _gather_members(self, sampler: Node | None, train: tuple[int, ...]) -> list[Member]:
-        members = []
-        for number, patient in self._in_order(train):
-            known = (self.cases.keys[number], self._groups[number], patient)
-            if sampler is None:
-                case = self.cases.study.cases[number]
-                members.append(Member(*known, np.empty(0, np.int64), None, case))
-            elif len(units := self.cases.units(sampler, number)):
-                labels = np.array([self.teaching.classes.index(name) for name in units.labels])
-                members.append(Member(*known, labels, units.lesion_mm(), None))
-        present = {label for member in members for label in np.unique(member.labels)}
-        for place, name in enumerate(self.teaching.classes if sampler else ()):
-            if place not in present:
-                raise ClassAbsent(_class_absent(self.cases.at, name), train)
-        return members
 
     def _map(
         self, function: Callable[[Any], None], tasks: Sequence[Any], title: str, sizes: list[int]
@@ -328,16 +246,3 @@ class Engine:
 def _learned_encoder(classifier: Node) -> Node | None:
     source = classifier.parents[0]
     return source if source.step.kind == "encoder" and source.learns else None
-
-
-def _class_absent(at: str, name: str) -> str:
-    if at == "candidates":
-        kind = "hits a lesion" if name == "1" else "is false"
-        return (
-            f"No candidate of a training set {kind}, so nothing can be learned. Add patients, and "
-            "see with 'medfeat check' that the candidates and the masks line up."
-        )
-    return (
-        f"A training set has no usable {at} of the class '{name}'. Add patients of that class, "
-        "merge it with another, or see with 'medfeat check' why its images are set aside."
-    )

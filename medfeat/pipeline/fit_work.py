@@ -1,4 +1,4 @@
-"""A worker's fits, and the scoring of held-out cases."""
+"""A worker's fit of one step."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
@@ -9,9 +9,8 @@ import numpy as np
 
 from medfeat import cores
 from medfeat.data.training import State, Training, TrainingCase
-from medfeat.errors import ComponentError, InputError
+from medfeat.errors import InputError
 from medfeat.pipeline import stored
-from medfeat.pipeline.applying import apply_to_block
 from medfeat.pipeline.cache import Cache
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys
@@ -49,72 +48,15 @@ class Fit:
     seed: int
 
 
-class Test(NamedTuple):
-    fit: Fit
-    cases: Sequence[tuple[str, Keys]]
-    """Each with the words that name it in an error."""
-    key: str
-    """Where the scores go."""
-
-
-@dataclass(frozen=True)
-class FoldTask:
-    """Classifiers on the same features, which are encoded once and stay in memory.
-
-    Storing each fold's encoding of each case would cost more than making it.
-    """
-
-    encoder: Fit | None
-    tests: Sequence[Test]
-
-
 def refuse_leak(step: Step, taught: Iterable[tuple[int, int]], held_out: Set[int]) -> None:
     if not all(map(held_out.isdisjoint, taught)):
         raise LeakError(f"A held-out group was about to reach the fit of the {step}.")
 
 
 def run_fit(fit: Fit) -> None:
-    _keep(fit, *_learn(fit, functools.partial(_stored_inputs, fit)))
-
-
-def run_fold(task: FoldTask) -> None:
-    cache = task.tests[0].fit.cache
-    sources = task.tests[0].fit.node.parents
-    encoder_state: State = {}
-    if task.encoder:
-        if not stored.is_fitted(cache, task.encoder.node):
-            run_fit(task.encoder)
-        encoder_state = stored.state(cache, task.encoder.node)
-
-    def features(keys: Keys) -> Iterator[np.ndarray]:
-        if task.encoder is None:
-            return stored.blocks(cache, sources, keys)
-        node = task.encoder.node
-        blocks = stored.blocks(cache, node.parents, keys)
-        return (apply_to_block(node.step, encoder_state, block) for block in blocks)
-
-    # Encodings are small. Features of every window may fill the memory, so those are streamed.
-    encoded = functools.cache(lambda keys: list(features(keys)))
-    inputs = encoded if sources[0].step.kind == "encoder" else features
-    earlier_notes = stored.notes(cache, sources)
-    for test in task.tests:
-        if cache.has(test.key):  # from a worker that died with this task
-            continue
-        state, notes = _learn(test.fit, lambda member: iter(inputs(member.keys)))
-        scores = []
-        for where, keys in test.cases:
-            try:
-                scores.append(_scores(test.fit, state, inputs(keys)))
-            except ComponentError as error:
-                raise ComponentError(f"{where}: {error}") from error
-        cache.put(test.key, {"scores": np.concatenate(scores), "notes": earlier_notes + notes})
-
-
-def _scores(fit: Fit, state: State, blocks: Any) -> np.ndarray:
-    found = [apply_to_block(fit.node.step, state, block)[:, 0] for block in blocks]
-    if any(scores.shape[1] != fit.classes for scores in found):
-        raise ComponentError(f"The {fit.node.step} must give a score for each of the classes.")
-    return np.concatenate([np.empty((0, fit.classes)), *found])
+    state, notes = learn(fit, functools.partial(_stored_inputs, fit))
+    fit.cache.put(stored.notes_key(fit.node), notes)
+    fit.cache.put(fit.node.key, state)
 
 
 def _stored_inputs(fit: Fit, member: Member) -> Iterator[Any]:
@@ -134,7 +76,7 @@ def _image(case: Case) -> Iterator[Any]:
         raise InputError(f"{case.where}: {error}") from error
 
 
-def _learn(fit: Fit, inputs: Inputs) -> tuple[State, list[str]]:
+def learn(fit: Fit, inputs: Inputs) -> tuple[State, list[str]]:
     """The only place where a component's `fit` is called."""
     step = fit.node.step
     refuse_leak(step, (member.groups for member in fit.members), fit.held_out)
@@ -170,8 +112,3 @@ def _tile(fit: Fit) -> tuple[int, int, int] | None:
     record = next(fit.cache.records(fit.members[0].keys.entry(sources[0].key)))
     rows, columns = record["size"]
     return record["values"].shape[2] // (rows * columns), rows, columns
-
-
-def _keep(fit: Fit, state: State, notes: list[str]) -> None:
-    fit.cache.put(stored.notes_key(fit.node), notes)
-    fit.cache.put(fit.node.key, state)

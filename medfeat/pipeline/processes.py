@@ -1,7 +1,8 @@
 """Worker processes, each with a pipe of its own.
 
 In a pool with shared queues, one death breaks every running task, and workers outlive a killed
-parent. Here a death spoils one task, and a worker ends when its pipe does.
+parent. Here a death spoils one task, and a worker ends when its pipe does. Nor would a pool
+of one do: neither loky nor multiprocessing can start one inside a Dask worker, which is a daemon.
 """
 
 import atexit

@@ -19,6 +19,7 @@ from medfeat.study.truth import Annotation
 UNITS = "units"
 """The part of a sampler's entry that says which bags it made of a case, and what it left out."""
 NOTES = "notes"
+WINDOWS_A_BLOCK = 2048
 
 
 def bag_record(bag: Bag) -> dict[str, Any]:

@@ -34,11 +34,12 @@ _GLANCE_SECONDS = 1
 
 
 def job_count(asked: int | None) -> int:
+    """Never more than the cores here: further workers would only take memory and slow the rest."""
     if asked is not None and not 1 <= asked <= _MOST_JOBS:
         raise InputError(
             f"--jobs is {asked}. Give 1 to {_MOST_JOBS}, or leave it out for all cores."
         )
-    return asked or cores.available()
+    return min(asked or _MOST_JOBS, cores.available())
 
 
 class ClusterFault(InputError):

@@ -10,9 +10,12 @@ import pandas
 import pytest
 
 import medfeat
-from medfeat.pipeline.engine import Teaching, Trial, open_engine
+from medfeat import cores
+from medfeat.pipeline.engine import open_engine
 from medfeat.pipeline.fit_work import LeakError
 from medfeat.pipeline.spec import load_spec
+from medfeat.pipeline.teaching import Teaching, Trial
+from medfeat.pipeline.workers import job_count
 from medfeat.study.loading import load_study
 from tests import spy_plugin
 
@@ -140,6 +143,11 @@ def test_the_engine_refuses_a_fit_that_a_held_out_group_would_reach():
     teaching = Teaching(["a", "b"], groups=[0, 1, 2, 0])
     with open_engine(study, [steps], teaching, jobs=1) as engine, pytest.raises(LeakError):
         engine.evaluate([Trial(steps, (0, 1, 2), (3,))])
+
+
+def test_more_jobs_than_cores_start_no_more_workers():
+    with cores.limited_to(3):
+        assert [job_count(asked) for asked in (None, 2, 3, 64)] == [3, 2, 3, 3]
 
 
 def test_results_depend_neither_on_workers_nor_on_the_order_of_rows(recordings):

@@ -6,9 +6,10 @@ import pandas
 import pytest
 
 import medfeat
-from medfeat.pipeline.engine import Teaching, Trial, open_engine
+from medfeat.pipeline.engine import open_engine
 from medfeat.pipeline.fit_work import LeakError
 from medfeat.pipeline.spec import load_spec
+from medfeat.pipeline.teaching import Teaching, Trial
 from medfeat.samplers.views import Views
 from medfeat.simulation.scans import simulate_scan
 from medfeat.study.loading import load_study
