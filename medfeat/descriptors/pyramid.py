@@ -8,6 +8,8 @@ import numpy as np
 
 from medfeat.compiled import kernel
 
+_BAND = 16
+
 
 def grid_shape(shape: tuple[int, ...], side: int) -> tuple[int, int]:
     """The area of a square of `side`, in the picture's proportions up to 4 to 1."""
@@ -18,8 +20,8 @@ def grid_shape(shape: tuple[int, ...], side: int) -> tuple[int, int]:
 def resample(plane: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """To float32 by linear interpolation, widened when shrinking so that nothing aliases."""
     for length in shape:
-        plane = _mix_rows(np.ascontiguousarray(plane), *_taps(len(plane), length)).T
-    return np.ascontiguousarray(plane)
+        plane = _mix_rows_and_turn(np.ascontiguousarray(plane), *_taps(len(plane), length))
+    return plane
 
 
 def smoothed_levels(plane: np.ndarray, levels: int) -> Iterator[np.ndarray]:
@@ -47,15 +49,25 @@ def _taps(given: int, wanted: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _mix_rows(plane: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    mixed = np.zeros((len(starts), plane.shape[1]), np.float32)
-    for y in range(len(starts)):
-        total = mixed[y]
-        for tap in range(weights.shape[1]):
-            row, weight = plane[starts[y] + tap], weights[y, tap]
-            for x in range(len(total)):
-                total[x] += weight * np.float32(row[x])
-    return mixed
+def _mix_rows_and_turn(plane: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Transposed a band at a time, which is in the cache and fills whole lines of it."""
+    columns = plane.shape[1]
+    turned = np.empty((columns, len(starts)), np.float32)
+    band = np.empty((_BAND, columns + 8), np.float32)
+    for top in range(0, len(starts), _BAND):
+        rows = min(_BAND, len(starts) - top)
+        for y in range(rows):
+            total = band[y]
+            for x in range(columns):
+                total[x] = 0
+            for tap in range(weights.shape[1]):
+                row, weight = plane[starts[top + y] + tap], weights[top + y, tap]
+                for x in range(columns):
+                    total[x] += weight * np.float32(row[x])
+        for x in range(columns):
+            for y in range(rows):
+                turned[x, np.uint64(top + y)] = band[y, x]
+    return turned
 
 
 @kernel

@@ -10,6 +10,7 @@ from medfeat.compiled import kernel
 from medfeat.descriptors.lbp import lbp_histograms
 from medfeat.descriptors.multiscale import PERCENTILES
 from medfeat.descriptors.pyramid import grid_shape, resample, smoothed_levels
+from medfeat.descriptors.ranks import at_ranks
 from medfeat.descriptors.tally import plan_patterns
 from medfeat.descriptors.windows import Windows
 from medfeat.errors import InputError
@@ -68,10 +69,12 @@ def scale_space_features(
 def _planes(image: np.ndarray, mask: np.ndarray | None, grid: tuple[int, int]) -> list[np.ndarray]:
     """Intensity, and unless the picture is grey, red - green and blue - yellow."""
     colours: Sequence[np.ndarray] = list(image.reshape(-1, *image.shape[-2:]))
-    if all(np.array_equal(colours[0], other) for other in colours[1:]):
+    # A glance at a few rows tells most pictures in colour.
+    if all(np.array_equal(colours[0][::n], other[::n]) for n in (32, 1) for other in colours[1:]):
         colours = colours[:1]
     kind, white = (np.uint8, 255) if image.dtype == np.uint8 else (np.float32, 1)
-    shown = (np.multiply(c, True if mask is None else mask, dtype=kind) for c in colours)
+    inside = np.uint8(1) if mask is None else mask.astype(bool, copy=False).view(np.uint8)
+    shown = (np.multiply(colour, inside, dtype=kind) for colour in colours)
     planes = [resample(colour, grid) * (1 / white) for colour in shown]
     if len(planes) == 1:
         return planes
@@ -123,15 +126,13 @@ def _structure(
     count = level.segments[:, 2].sum()
     eigenvalues, sums = np.empty((2, count), np.float32), np.zeros((5, plane.shape[1]), np.float32)
     _derivatives(plane.ravel(), level.segments, eigenvalues, sums, directions)
-    return _percentiles(eigenvalues, level).ravel(), sums.sum(axis=1) / max(count, 1)
+    percentiles = np.concatenate([_percentiles(values, level) for values in eigenvalues])
+    return percentiles, sums.sum(axis=1) / max(count, 1)
 
 
 def _percentiles(values: np.ndarray, level: _Level) -> np.ndarray:
-    """Sorts in place. Zero where the mask is too thin for this level."""
-    if not values.size:
-        return np.zeros((*values.shape[:-1], len(PERCENTILES)))
-    values.sort()
-    return values[..., level.ranks]
+    """Zero where the mask is too thin for this level."""
+    return at_ranks(values, level.ranks) if len(values) else np.zeros(len(PERCENTILES))
 
 
 def _root(values: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from skimage.feature import hessian_matrix_eigvals, local_binary_pattern
 from medfeat.data.bag import Bag
 from medfeat.descriptors.multiscale import PERCENTILES, RGB, ScaleSpace
 from medfeat.descriptors.pyramid import grid_shape, resample
+from medfeat.descriptors.ranks import at_ranks
 from medfeat.descriptors.scale_space import scale_space_features
 from medfeat.errors import InputError
 
@@ -100,6 +101,14 @@ def test_any_picture_and_mask_give_the_same_length_and_ignore_the_surround(rows,
     assert np.isfinite(found).all()
     other = np.where(mask, image, picture(3, rows, columns, seed=2))
     np.testing.assert_array_equal(scale_space_features(other, mask), found)
+
+
+@given(st.integers(1, 20_000), st.floats(-2, 2), st.integers(0, 6))
+def test_ranks_are_those_of_a_full_sort(count, mean, decimals):
+    random = np.random.default_rng(count)
+    values = np.float32(random.normal(mean, size=count).round(decimals))
+    ranks = np.sort([0, count - 1, *random.integers(count, size=5)])
+    np.testing.assert_array_equal(at_ranks(values, ranks), np.sort(values)[ranks])
 
 
 def test_the_rim_of_a_field_is_no_texture():
