@@ -7,7 +7,6 @@ from itertools import chain
 import numpy as np
 
 from medfeat.data.bag import Bag, Sampling
-from medfeat.data.pixels import luma
 from medfeat.data.video import Video
 from medfeat.errors import InputError
 from medfeat.samplers.circles import disc
@@ -15,7 +14,7 @@ from medfeat.samplers.field import FIELD_FRAMES, Field, find_field
 from medfeat.samplers.frame_quality import Shot, limits_of, shows_something, usable
 from medfeat.samplers.grid import patch_grid, whole_window
 from medfeat.samplers.patches import Patches
-from medfeat.samplers.scaling import planar, stretch, to_8_bits
+from medfeat.samplers.scaling import planar_and_grey, stretch, to_8_bits
 
 OPEN_ENDED = 10**9
 
@@ -37,8 +36,12 @@ def frame_bags(video: Video, settings: Patches, sampling: Sampling) -> Iterator[
     else:
         windows, size = patch_grid(field, settings.size, settings.overlap), (settings.size,) * 2
     _remark(sampling, field.note)
-    scale = not video.fills_range if settings.scale == "auto" else settings.scale
-    if not scale and limits.white < 2**video.bits // 8:
+    bits = video.bits
+    if settings.scale == "bits" and not video.fills_range:
+        bits = min(bits, _bits_in_use(int(opening.high.max(initial=0, where=field.mask))))
+    if bits < video.bits:
+        _remark(sampling, f"The file does not say what is white, and was taken for {bits} bits.")
+    elif not settings.scale and limits.white < 2**bits // 8:
         _remark(sampling, "The values fill under an eighth of their range; unscaled, they are dim.")
     if settings.set_aside and not video.still:
         shots = usable(shots, field.mask, limits, sampling.set_aside)
@@ -48,10 +51,10 @@ def frame_bags(video: Video, settings: Patches, sampling: Sampling) -> Iterator[
         if kept % settings.every:
             sampling.set_aside["thinned"] += 1
             continue
-        if scale:
+        if settings.scale not in (False, "bits"):
             planes = stretch(shot.pixels, field.mask)
         else:
-            planes = to_8_bits(shot.pixels, field.mask, video.bits)
+            planes = to_8_bits(shot.pixels, field.mask, bits)
         if len(planes) < len(channels):
             planes = planes.repeat(len(channels), axis=0)
         yield Bag(
@@ -96,8 +99,7 @@ def read_shots(video: Video, colour: bool, sampling: Sampling) -> Iterator[Shot]
             _check_frame(pixels, layout, count - 1)
             pixels = grey = np.ascontiguousarray(pixels)
             if pixels.ndim == 3:
-                pixels = planar(pixels)
-                grey = _grey(pixels)
+                pixels, grey = planar_and_grey(pixels)
             yield Shot(count - 1, seconds, pixels, grey)
         if wanted is not None and count >= wanted.stop:
             return
@@ -110,10 +112,9 @@ def read_shots(video: Video, colour: bool, sampling: Sampling) -> Iterator[Shot]
         _remark(sampling, f"The recording has {count} frames and ends before its range does.")
 
 
-def _grey(pixels: np.ndarray) -> np.ndarray:
-    """Grey recordings are mostly stored as colour, and then need no arithmetic."""
-    red, green, blue = pixels.transpose(2, 0, 1)
-    return red if np.array_equal(red, green) and np.array_equal(red, blue) else luma(pixels)
+def _bits_in_use(brightest: int) -> int:
+    """Cameras have 8, 10, 12, 14 or 16, so any picture that reaches a quarter of white tells."""
+    return max(8, (brightest.bit_length() + 1) // 2 * 2)
 
 
 def _check_frame(pixels: np.ndarray, layout: tuple[object, ...], number: int) -> None:

@@ -32,10 +32,11 @@ class Patches:
     field: Literal["auto", "none"] | tuple[float, float, float] = parameter(
         "auto", "Find the field of view, use none, or give a circle: centre row, column, radius."
     )
-    scale: bool | Literal["auto"] = parameter(
+    scale: bool | Literal["bits", "auto"] = parameter(
         True,
-        "Stretch each frame's contrast; erases absolute brightness. 'auto': only if a training "
-        "file does not say what is white, as in raw 16-bit data.",
+        "Stretch each frame's contrast; erases absolute brightness. 'bits': do not, and take the "
+        "white of raw 16-bit data from the bits in use. 'auto': stretch if a training file is such "
+        "data, or else 'bits'.",
     )
     set_aside: bool = parameter(True, "Leave out a video's repeated, dark and saturated frames.")
 
@@ -57,14 +58,17 @@ class Patches:
 
     def adapt(self, measures: Sequence[State], notes: list[str]) -> Self:
         """All files are treated alike, or how each was stored would show in its features."""
-        if scale := not all(measure["fills_range"] for measure in measures):
-            notes.append("Not every file says what is white, so all frames' contrast is stretched.")
-        return replace(self, scale=scale)
+        if all(measure["fills_range"] for measure in measures):
+            return replace(self, scale="bits")
+        notes.append("Not every file says what is white, so all frames' contrast is stretched.")
+        return replace(self, scale=True)
 
     def sample(self, image: Video | Volume, sampling: Sampling) -> Iterator[Bag]:
         from medfeat.samplers.frame_bags import frame_bags
 
-        return frame_bags(_video(image), self, sampling)
+        # Outside a study, the one file is all that there is to adapt to.
+        settings = self.adapt([self.measure(image, ())], []) if self.adapts else self
+        return frame_bags(_video(image), settings, sampling)
 
 
 def _video(image: Video | Volume) -> Video:

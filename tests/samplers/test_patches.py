@@ -11,12 +11,13 @@ from PIL import Image
 
 from medfeat.data.array_video import ArrayVideo
 from medfeat.data.bag import Sampling
+from medfeat.data.pixels import luma
 from medfeat.data.source import Source
 from medfeat.data.video import Frame, Video
 from medfeat.errors import InputError
 from medfeat.registry.reading import read
 from medfeat.samplers.patches import Patches
-from medfeat.samplers.scaling import stretch
+from medfeat.samplers.scaling import planar_and_grey, stretch
 from medfeat.study.cases import Case
 from tests.samplers.scenes import covered, in_circle, sample, texture
 
@@ -71,6 +72,22 @@ def test_without_scaling_brightness_is_kept_at_any_depth():
     for stored in (frames, frames * np.uint16(257)):
         assert np.array_equal(sample(stored, scale=False)[0][0].planes[0], frames)
     assert "dim" in sample(frames * np.uint16(4), scale=False)[1].notes[0]
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_what_was_learned_on_8_bits_shows_raw_data_as_bright(bits):
+    frames = texture(2) // 2
+    scale = Patches(scale="auto").adapt([{"fills_range": True}], []).scale
+    bags, sampling = sample(np.rint(frames / 255 * (2**bits - 1)).astype(np.uint16), scale=scale)
+    assert np.array_equal([bag.planes[0, 0] for bag in bags], frames)
+    assert any(f"{bits} bits" in note for note in sampling.notes) == (bits < 16)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_the_grey_of_a_colour_frame_is_its_luma(kind):
+    rgb = np.random.default_rng(0).integers(0, np.iinfo(kind).max, (31, 45, 3), kind, endpoint=True)
+    rgb[0] = np.iinfo(kind).max
+    np.testing.assert_equal(planar_and_grey(rgb), (rgb, luma(rgb)))
 
 
 def test_colour_channels():
