@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medfeat.classifiers.decisions import memberships
-from medfeat.classifiers.newton import class_probabilities
+from medfeat.classifiers.binning import column_pieces, count_edges_below
+from medfeat.classifiers.decisions import class_probabilities, memberships
 from medfeat.compiled import kernel
 from medfeat.data.training import State
-from medfeat.numerics import damaged, refuse_not_finite, stored
+from medfeat.numerics import damaged, stored
 
 BINS = 32
 ROW_SHARE = 0.5
@@ -35,19 +35,22 @@ def boost(
     """Newton steps on the weighted cross-entropy, from logits of zero."""
     random = np.random.default_rng(seed)
     codes, edges = _binned(x)
-    targets = memberships(labels, labels.max() + 1).T
-    logits = np.zeros(targets.shape)
+    targets = memberships(labels, labels.max() + 1)
+    logits = np.zeros(targets.shape, np.float32)
+    weights = weights.astype(np.float32)
+    # As one complex number, a row's error and curvature are summed in one step.
+    moments = np.empty(targets.shape, np.complex64)
     questions = np.empty((schedule.trees, schedule.depth, 2), np.int32)
-    leaves = np.empty((schedule.trees, 2**schedule.depth, targets.shape[1]), np.float32)
+    leaves = np.empty((schedule.trees, 2**schedule.depth, len(targets)), np.float32)
     for tree in range(schedule.trees):
-        chances = class_probabilities(logits)[:, -targets.shape[1] :]
-        moments = np.stack([targets - chances, chances * (1 - chances)], axis=2)
-        moments *= weights[:, None, None]
+        chances = class_probabilities(logits.T).T[-len(targets) :]
+        errors = (targets - chances) * weights
+        moments.real, moments.imag = errors, chances * (1 - chances) * weights
         # Sampling by the size of the error (Ibragimov and Gusev, 2019) skips what is learned.
-        sizes = np.abs(moments[..., 0]).sum(axis=1) + 1e-12
+        sizes = np.abs(errors).sum(axis=0) + 1e-12
         shares = np.minimum(sizes * (ROW_SHARE / sizes.mean()), 1)
         rows = np.flatnonzero(random.random(len(x)) < shares)
-        drawn = moments[rows] / shares[rows, None, None]
+        drawn = moments.take(rows, axis=1) * (1 / shares[rows])
         tried = random.integers(len(codes), size=(schedule.depth, schedule.tried))
         _choose_questions(codes, rows, drawn, tried, schedule.penalty, questions[tree])
         _step(
@@ -68,9 +71,8 @@ def boosted_logits(rows: np.ndarray, state: State) -> np.ndarray:
     trees, depth = features.shape
     thresholds = stored(state, "thresholds", features.shape)
     leaves = stored(state, "leaves", (trees, 2**depth, None))
-    if rows.shape[1] != state.get("width") or not 0 <= features.min() <= features.max() < len(
-        rows.T
-    ):
+    width = rows.shape[1]
+    if width != state.get("width") or not 0 <= features.min() <= features.max() < width:
         raise damaged("features")
     logits = np.zeros((len(rows), leaves.shape[2]))
     _add_leaves(np.array(rows, np.float32, order="C"), features, thresholds, leaves, logits)
@@ -80,14 +82,14 @@ def boosted_logits(rows: np.ndarray, state: State) -> np.ndarray:
 
 
 def _binned(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes (features, rows), and edges (features, BINS - 1) that a code counts below its value."""
-    refuse_not_finite(x)
-    ordered = np.sort(x[:: 1 + len(x) // _QUANTILE_ROWS].T.copy())
-    places = np.arange(1, BINS) * (ordered.shape[1] - 1) // BINS
-    edges = np.ascontiguousarray(ordered[:, places] / 2 + ordered[:, places + 1] / 2, np.float32)
+    """Codes (features, rows), and edges (features, BINS) that a code counts below its value."""
     codes = np.empty(x.shape[::-1], np.uint8)
-    for feature, column in enumerate(x.T):
-        codes[feature] = edges[feature].searchsorted(column)
+    edges = np.full((x.shape[1], BINS), np.inf, np.float32)
+    for part, columns in column_pieces(x):
+        ordered = np.sort(columns[:, :: 1 + len(x) // _QUANTILE_ROWS])
+        places = np.arange(1, BINS) * (ordered.shape[1] - 1) // BINS
+        edges[part, :-1] = ordered[:, places] / 2 + ordered[:, places + 1] / 2
+        count_edges_below(columns, edges[part], codes[part])
     return codes, edges
 
 
@@ -101,43 +103,42 @@ def _choose_questions(
     questions: np.ndarray,
 ) -> None:
     """At each depth, the feature and bin that most lower the loss over all leaves together."""
-    leaf = np.zeros(len(rows), np.uint64)
-    sums = np.empty((1 << (len(tried) - 1), 2, BINS), np.float32)
-    gains = np.empty(BINS, np.float32)
+    firsts = np.zeros(len(rows), np.uint32)  # where the bins of each row's leaf begin
+    sums = np.empty(BINS << (len(tried) - 1), np.complex64)
+    gains, running = np.empty(BINS, np.float32), np.empty((2, BINS), np.float32)
     for depth in range(len(tried)):
         best = -1.0
         for feature in tried[depth]:
             column = codes[feature]
             gains[:] = 0
-            for output in range(moments.shape[1]):
-                sums[: 1 << depth] = 0
+            for output in range(len(moments)):
+                own = moments[output]
+                sums[: BINS << depth] = 0
                 for at in range(len(rows)):
-                    code = column[np.uint64(rows[at])]
-                    sums[leaf[at], 0, code] += np.float32(moments[at, output, 0])
-                    sums[leaf[at], 1, code] += np.float32(moments[at, output, 1])
-                for node in range(1 << depth):
-                    _add_gains(sums[node, 0], sums[node, 1], np.float32(penalty), gains)
+                    sums[firsts[at] + column[np.uint64(rows[at])]] += own[at]
+                for first in range(0, BINS << depth, BINS):
+                    _add_gains(sums[first : first + BINS], np.float32(penalty), running, gains)
             for code in range(BINS - 1):
                 if gains[code] > best:
                     best = gains[code]
                     questions[depth, 0], questions[depth, 1] = feature, code
         column = codes[questions[depth, 0]]
         for at in range(len(rows)):
-            leaf[at] += np.uint64((column[rows[at]] > questions[depth, 1]) << depth)
+            firsts[at] += ((column[rows[at]] > questions[depth, 1]) << depth) * BINS
 
 
 @kernel
 def _add_gains(
-    errors: np.ndarray, curves: np.ndarray, penalty: np.float32, gains: np.ndarray
+    sums: np.ndarray, penalty: np.float32, running: np.ndarray, gains: np.ndarray
 ) -> None:
-    for code in range(1, BINS):
-        errors[code] += errors[code - 1]
-        curves[code] += curves[code - 1]
-    error, curve = errors[BINS - 1], curves[BINS - 1]
+    error = curve = np.float32(0)
     for code in range(BINS):
-        left, right = errors[code], error - errors[code]
-        gains[code] += left * left / (curves[code] + penalty)
-        gains[code] += right * right / (curve - curves[code] + penalty)
+        error, curve = error + sums[code].real, curve + sums[code].imag
+        running[0, code], running[1, code] = error, curve
+    for code in range(BINS):
+        left, right = running[0, code], error - running[0, code]
+        gains[code] += left * left / (running[1, code] + penalty)
+        gains[code] += right * right / (curve - running[1, code] + penalty)
 
 
 @kernel
@@ -151,20 +152,19 @@ def _step(
     logits: np.ndarray,
 ) -> None:
     """Set one tree's leaves from all rows, and add them to the logits."""
-    leaf = np.zeros(len(logits), np.int64)
+    leaf = np.zeros(logits.shape[1], np.uint32)
     for depth in range(len(questions)):
         column, code = codes[questions[depth, 0]], questions[depth, 1]
         for row in range(len(leaf)):
             leaf[row] += (column[row] > code) << depth
-    for output in range(logits.shape[1]):
-        errors, curves = np.zeros(len(leaves)), np.zeros(len(leaves))
+    for output in range(len(logits)):
+        sums = np.zeros(len(leaves), np.complex128)
         for row in range(len(leaf)):
-            errors[leaf[row]] += moments[row, output, 0]
-            curves[leaf[row]] += moments[row, output, 1]
+            sums[leaf[row]] += moments[output, row]
         for node in range(len(leaves)):
-            leaves[node, output] = rate * errors[node] / (curves[node] + penalty)
+            leaves[node, output] = rate * sums[node].real / (sums[node].imag + penalty)
         for row in range(len(leaf)):
-            logits[row, output] += leaves[leaf[row], output]
+            logits[output, row] += leaves[leaf[row], output]
 
 
 @kernel

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medfeat.classifiers.decisions import linear_decisions, memberships
+from medfeat.classifiers.cross_entropy import fit_cross_entropy
+from medfeat.classifiers.decisions import class_probabilities, linear_decisions, memberships
 from medfeat.classifiers.examples import balanced_weights, training_rows
-from medfeat.classifiers.newton import class_probabilities, fit_cross_entropy
 from medfeat.classifiers.priors import fit_without_prior
 from medfeat.data.parameters import parameter
-from medfeat.data.training import State, Training
+from medfeat.data.training import Rows, State, Training
 from medfeat.numerics import one_thread, standardise, standardised
 
 MOST_DEVIATIONS = 5
@@ -37,7 +37,8 @@ class Boosting:
 
         schedule = Schedule(self.trees, self.depth, self.rate, self.tried)
 
-        def fit(x: np.ndarray, labels: np.ndarray) -> State:
+        def fit(some: Rows) -> State:
+            x, labels = some.x, some.labels
             members, weights = memberships(labels, training.classes), balanced_weights(labels)
             coefficients = np.zeros((len(members), x.shape[1]), np.float32)
             intercepts = np.zeros(len(members), np.float32)
@@ -54,7 +55,7 @@ class Boosting:
         with one_thread():
             # Every scan has false candidates, so there no patient stands for a class.
             if training.detection:
-                return scaling | fit(rows.x, rows.labels)
+                return scaling | fit(rows)
             return scaling | fit_without_prior(rows, fit, _logits, training.seed)
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:

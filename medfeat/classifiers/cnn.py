@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medfeat.classifiers.newton import class_probabilities
+from medfeat.classifiers.decisions import class_probabilities
 from medfeat.data.parameters import parameter
 from medfeat.data.training import State, Training
 from medfeat.errors import InputError

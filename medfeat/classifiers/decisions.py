@@ -19,3 +19,14 @@ def linear_decisions(x: np.ndarray, state: State) -> np.ndarray:
     if not np.isfinite(decisions).all() and np.isfinite(x).all():
         raise damaged("coefficients")
     return decisions
+
+
+def class_probabilities(logits: np.ndarray) -> np.ndarray:
+    """The softmax of (rows, outputs); a sole output is the log odds of class 1."""
+    # Class by class: NumPy is slow along a short last axis.
+    odds = np.zeros((max(2, logits.shape[1]), len(logits)), logits.dtype)
+    odds[-logits.shape[1] :] = logits.T
+    odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= sum(odds)
+    return odds.T

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from medfeat.classifiers.squared_hinge import fit_hyperplane
 from medfeat.data.parameters import parameter
 from medfeat.data.training import Rows, State, Training
 from medfeat.errors import InputError
@@ -36,8 +37,6 @@ class LinearSvm:
 
     def _separate(self, training: Training, rows: Rows, label: int, used: np.ndarray) -> np.ndarray:
         """The weights and intercept that set one class against the others among the used rows."""
-        from medfeat.classifiers.squared_hinge import fit_hyperplane
-
         costs = self.c * used
         if not training.detection if self.balanced is None else self.balanced:
             counts = np.bincount(rows.labels[used], minlength=training.classes)

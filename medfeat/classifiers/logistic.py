@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from medfeat.classifiers.decisions import linear_decisions, memberships
+from medfeat.classifiers.cross_entropy import fit_cross_entropy
+from medfeat.classifiers.decisions import class_probabilities, linear_decisions, memberships
 from medfeat.classifiers.examples import balanced_weights, training_rows
-from medfeat.classifiers.newton import class_probabilities, fit_cross_entropy
 from medfeat.classifiers.penalty import choose_cost, patient_weights
 from medfeat.classifiers.priors import fit_without_prior
 from medfeat.data.parameters import parameter
-from medfeat.data.training import State, Training
+from medfeat.data.training import Rows, State, Training
 from medfeat.errors import InputError
 from medfeat.numerics import one_thread, standardise, standardised
 
@@ -47,19 +47,14 @@ class Logistic:
             by_patient = self.balance == "patients"
             return patient_weights(labels, patients) if by_patient else balanced_weights(labels)
 
-        def fit(chosen: np.ndarray, labels: np.ndarray) -> State:
-            x = rows.x if len(chosen) == len(rows.x) else rows.x[chosen]
-            costs = c * weigh(labels, rows.patients[chosen])
-            return fit_cross_entropy(x, memberships(labels, training.classes), costs)._asdict()
+        def fit(some: Rows) -> State:
+            members = memberships(some.labels, training.classes)
+            costs = c * weigh(some.labels, some.patients)
+            return fit_cross_entropy(some.x, members, costs)._asdict()
 
-        def decide(chosen: np.ndarray, state: State) -> np.ndarray:
-            return linear_decisions(rows.x[chosen], state)
-
-        # Row numbers stand in for the rows, so that a fit on some of them knows their patients.
-        numbered = rows._replace(x=np.arange(len(rows.x)))
         with one_thread():
             c = choose_cost(rows, weigh, training.seed) if self.c == "auto" else self.c
-            return scaling | fit_without_prior(numbered, fit, decide, training.seed)
+            return scaling | fit_without_prior(rows, fit, linear_decisions, training.seed)
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
         logits = linear_decisions(standardised(rows, state), state)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from medfeat.classifiers.decisions import memberships
-from medfeat.classifiers.newton import class_probabilities, fit_cross_entropy
+from medfeat.classifiers.cross_entropy import fit_cross_entropy
+from medfeat.classifiers.decisions import class_probabilities, memberships
 from medfeat.data.training import Rows
 
 STRENGTHS = (1e2, 1e3, 1e4, 1e5)
@@ -49,9 +49,8 @@ def choose_cost(rows: Rows, weigh: Weigh, seed: int) -> float:
         for place, strength in enumerate(STRENGTHS):
             model = fit_cross_entropy(seen, members, strength * costs)
             chances = class_probabilities(x[held] @ model.coefficients.T + model.intercepts)
-            errors[place] += weights[held] @ np.square(chances - np.eye(classes)[labels[held]]).sum(
-                1
-            )
+            misses = chances - np.eye(classes)[labels[held]]
+            errors[place] += weights[held] @ np.vecdot(misses, misses)
     strength = STRENGTHS[errors.argmin()] if len(tested) == classes else USUAL
     return strength / (len(rows.x) * square)
 

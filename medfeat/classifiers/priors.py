@@ -15,7 +15,7 @@ from medfeat.data.training import Rows, State
 
 def fit_without_prior(
     rows: Rows,
-    fit: Callable[[np.ndarray, np.ndarray], State],
+    fit: Callable[[Rows], State],
     decide: Callable[[np.ndarray, State], np.ndarray],
     seed: int,
 ) -> State:
@@ -26,7 +26,7 @@ def fit_without_prior(
     between the classes that does not carry over from one half of the patients to the other.
     """
     x, labels, patients, _ = rows
-    state = fit(x, labels)
+    state = fit(rows)
     groups, group = np.unique(np.column_stack([labels, patients]), axis=0, return_inverse=True)
     group, classes = group.ravel(), groups[:, 0]
     counts = np.bincount(classes)
@@ -45,7 +45,7 @@ def fit_without_prior(
     members = memberships(classes, len(counts))
     seen = unseen = 0.0
     for side in (half, ~half):
-        scores = group_scores(fit(x[side[group]], labels[side[group]]))
+        scores = group_scores(fit(Rows(*(part[side[group]] for part in rows))))
         seen += _gap(scores[side], members[:, side])
         unseen += _gap(scores[~side], members[:, ~side])
     memorised = np.clip(1 - unseen / seen, 0, 1) if seen > 0 else 0

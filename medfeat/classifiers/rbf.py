@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from medfeat.classifiers.newton import Linear, fit_squared_hinge
+from medfeat.classifiers.newton import Linear
+from medfeat.classifiers.squared_hinge import fit_squared_hinge
 
 EXACT_ROWS = 6000
 LANDMARKS = 1500

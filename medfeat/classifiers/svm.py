@@ -7,11 +7,11 @@ import numpy as np
 
 from medfeat.classifiers.decisions import linear_decisions, memberships
 from medfeat.classifiers.examples import balanced_weights, training_rows
-from medfeat.classifiers.newton import fit_squared_hinge
 from medfeat.classifiers.priors import fit_without_prior
 from medfeat.classifiers.rbf import EXACT_ROWS, LANDMARKS, fit_rbf, similarities
+from medfeat.classifiers.squared_hinge import fit_squared_hinge
 from medfeat.data.parameters import parameter
-from medfeat.data.training import State, Training
+from medfeat.data.training import Rows, State, Training
 from medfeat.errors import InputError
 from medfeat.numerics import one_thread, standardise, standardised, stored
 
@@ -50,12 +50,12 @@ class Svm:
                 f"{LANDMARKS:,} of them."
             )
 
-        def fit(x: np.ndarray, labels: np.ndarray) -> State:
-            members = memberships(labels, training.classes)
+        def fit(some: Rows) -> State:
+            members = memberships(some.labels, training.classes)
             costs = self.c * np.array([balanced_weights(inside.astype(int)) for inside in members])
             if self.kernel == "linear":
-                return fit_squared_hinge(x, members, costs)._asdict()
-            vectors, model = fit_rbf(x, members, costs, gamma, training.seed)
+                return fit_squared_hinge(some.x, members, costs)._asdict()
+            vectors, model = fit_rbf(some.x, members, costs, gamma, training.seed)
             return model._asdict() | {"vectors": vectors, "gamma": np.array([gamma], np.float32)}
 
         with one_thread():

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from medfeat.classifiers.binning import column_pieces, count_edges_below
 from medfeat.compiled import kernel
 from medfeat.cores import map_in_threads
 from medfeat.data.training import State
-from medfeat.numerics import refuse_not_finite
 
 _BINS = 256
 
@@ -57,10 +57,9 @@ def bin_features(x: np.ndarray) -> Binned:
     rows, features = x.shape
     edges = np.full((2, features, _BINS), np.inf, np.float32)
     binned = Binned(np.empty((features, rows), np.uint8), edges[0], edges[1])
-    for at in range(0, features, 64):
-        columns = np.ascontiguousarray(np.ascontiguousarray(x[:, at : at + 64]).T, np.float32)
-        refuse_not_finite(columns)
-        _bin(columns.copy(), np.sort(columns), *(part[at : at + 64] for part in binned))
+    for part, columns in column_pieces(x):
+        _bound_bins(np.sort(columns), binned.lowest[part], binned.highest[part])
+        count_edges_below(columns, binned.highest[part], binned.codes[part])
     return binned
 
 
@@ -141,16 +140,9 @@ def _balanced_bootstrap(
 
 
 @kernel
-def _bin(
-    columns: np.ndarray,
-    ordered: np.ndarray,
-    codes: np.ndarray,
-    lowest: np.ndarray,
-    highest: np.ndarray,
-) -> None:
-    index = np.uint64
-    rows = columns.shape[1]
-    for f in range(len(columns)):
+def _bound_bins(ordered: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> None:
+    rows = ordered.shape[1]
+    for f in range(len(ordered)):
         distinct = 1
         for i in range(1, rows):
             distinct += ordered[f, i] != ordered[f, i - 1]
@@ -165,13 +157,6 @@ def _bin(
                     lowest[f, current] = ordered[f, i]
                 held += 1
         highest[f, current] = ordered[f, rows - 1]
-        # A binary search for all rows in step, which has no branch to mispredict.
-        for i in range(rows):
-            codes[f, i] = 0
-        for level in range(8):
-            step = 128 >> level
-            for i in range(rows):
-                codes[f, i] += step * (lowest[f, index(codes[f, i] + step)] <= columns[f, i])
 
 
 @kernel

@@ -2,10 +2,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 from sklearn.svm import LinearSVC
 
 from medfeat.classifiers.linear_svm import LinearSvm
 from medfeat.classifiers.size_gated import SizeGated
+from medfeat.classifiers.squared_hinge import fit_hyperplane
 from medfeat.data.training import Training, TrainingCase
 from medfeat.errors import InputError
 
@@ -39,6 +41,20 @@ def test_matches_liblinear(c, spread):
     np.testing.assert_allclose(scores[:, 1], expected, atol=3e-3 * np.abs(expected).max())
     np.testing.assert_array_equal(scores[:, 0], -scores[:, 1])
     assert not data.notes
+
+
+@pytest.mark.parametrize("c", [1e-4, 0.01, 100])
+@pytest.mark.parametrize("spread", [0, 2], ids=["one scale", "mixed scales"])
+def test_many_features_reach_the_optimum(c, spread):
+    """Here liblinear stalls. The dual problem is one of non-negative least squares."""
+    x, labels = clusters([500, 90], 300)
+    x *= np.logspace(-spread, spread, 300, dtype=np.float32)
+    signed = np.column_stack([x, np.ones(len(x))]) * (2 * labels[:, None] - 1)
+    root = np.linalg.cholesky(signed @ signed.T + np.eye(len(x)) / (2 * c))
+    expected = nnls(root.T, np.linalg.solve(root, np.ones(len(x))))[0] @ signed
+    weights, converged = fit_hyperplane(x, labels, np.full(len(x), c))
+    assert converged
+    assert np.linalg.norm(weights - expected) < 0.01 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("counts", [[400, 40], [300, 30, 90]])
@@ -118,8 +134,7 @@ def test_size_gating_needs_two_classes():
 
 def test_size_gating_holds_one_copy_of_the_features():
     x, labels, sizes, _ = gated_study()
-    x = np.tile(x, 50)
-    SizeGated().fit(training(x[:, :5], labels, sizes))
+    x, labels, sizes = np.tile(x, (20, 100)), np.tile(labels, 20), np.tile(sizes, 20)
     tracemalloc.start()
     SizeGated().fit(training(x, labels, sizes))
     peak = tracemalloc.get_traced_memory()[1]
