@@ -31,12 +31,11 @@ Sheet = list[tuple[int, list[str]]]
 def read_sheets(path: Path, merit: Callable[[Sheet], Any]) -> list[Sheet]:
     """A text file is one sheet. Its separator is the one that gives its top the highest `merit`."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        if path.stat().st_size > MAX_BYTES:
+            raise _too_large(path, f"{MAX_BYTES >> 20} MB")
+        content = path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from error
-    if len(content) > MAX_BYTES:
-        raise _too_large(path, f"{MAX_BYTES >> 20} MB")
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _workbook(path, content)
     try:

@@ -1,7 +1,7 @@
 """A program that turns a workbook on standard input into JSON: its sheets, or why there are none.
 
 calamine lays out every cell between a sheet's corners, and aborts its process where memory does not
-suffice. One stray cell can ask for 500 GB, so it gets a process of its own, with a cap.
+suffice. One stray cell can ask for 3 GB, so it gets a process of its own, with a cap.
 """
 
 import io

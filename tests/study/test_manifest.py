@@ -103,6 +103,8 @@ def test_an_opendocument_workbook(load, tmp_path):
         (CLEAN.replace("label", "patient"), "two columns 'patient'"),
         (CLEAN.partition("\n")[2], "no header"),
         (CLEAN.replace("healthy", "gesünd").encode("cp1252"), "not UTF-8"),
+        pytest.param("path" + ",a" * 16_384, "limit of 16,384 columns", id="wide"),
+        pytest.param(("path" + "," * 10_000 + "\n") * 3001, "30,000,000 cells", id="vast"),
         ("path,patient\n", "lists no files"),
         ("", "no header"),
         ("path,frames\nv/a.mp4,9-3", "row 2: 'frames' is '9-3'"),
