@@ -74,10 +74,11 @@ class Familiar:
                 flags.append(f"{name} {found} {unit} (trained on {span})")
         return flags
 
+    @np.errstate(all="ignore")
     def feature_flags(self, features: np.ndarray) -> list[str]:
         """For one bag's (windows, features)."""
         distance = _distances(features.mean(axis=0), self.centre, self.axes)
-        return [FEATURES] if self.limit and distance > self.limit else []
+        return [FEATURES] if self.limit and not distance <= self.limit else []
 
 
 def _whitening(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -51,6 +51,8 @@ class Fitted:
         with self._stored(self.steps.sampler) as state:
             yield from applying.sample(step or self.steps.sampler, state, image, sampling)
 
+    # Damaged numbers may overflow. Each step's result is checked, so NumPy need not warn too.
+    @np.errstate(all="ignore")
     def score(self, bag: Bag) -> Scored:
         for step in self.steps.filters:
             with self._stored(step) as state:
@@ -70,6 +72,7 @@ class Fitted:
             )
         return Scored(self.score_features(features[None])[0], features)
 
+    @np.errstate(all="ignore")
     def score_features(self, block: np.ndarray) -> np.ndarray:
         """(bags, classes) from (bags, windows, features)."""
         for step in filter(None, (self.steps.encoder, self.steps.classifier)):

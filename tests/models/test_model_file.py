@@ -114,6 +114,15 @@ def test_damaged_bytes_are_refused_or_harmless(model, model_file, tmp_path):
     assert refused > 250
 
 
+@pytest.mark.filterwarnings("error")
+def test_numbers_that_overflow_are_refused_without_a_warning(tmp_path):
+    source = FOLDER / "frames-vlad.model"
+    place = step(json.loads(members(source)["model.json"]), "encoder")["state"]["centres"]["$array"]
+    centres = {f"arrays/{place}.npy": npy(np.full((5, 18), np.inf, "f4"))}
+    with pytest.raises(medfeat.InputError, match="damaged.*NaN or infinity"):
+        medfeat.load(rewritten(source, tmp_path / "m", **centres))
+
+
 @pytest.mark.parametrize("name", PIPELINES)
 def test_arrays_that_do_not_fit_their_component_never_crash(name, tmp_path):
     source, refused = FOLDER / f"{name}.model", 0
