@@ -6,26 +6,17 @@ import pydicom
 from medfeat.data.source import Source
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
-from medfeat.readers.dicom.choice import choose
-from medfeat.readers.dicom.files import File
 from medfeat.readers.dicom.header import Header
-from medfeat.readers.dicom.index import survey_of
-from medfeat.readers.dicom.reading import export_of
+from medfeat.readers.dicom.reading import chosen_part
 from medfeat.readers.dicom.slices import Slice
 from medfeat.readers.dicom.spacing import is_even, offsets
 from medfeat.readers.dicom.stacks import Stack
-from medfeat.readers.dicom.survey import survey
 from medfeat.writers.derived import IDENTITY, SourceFrame, SourceSeries, quietly
 
 
 def source_slices(source: Source, volume: Volume) -> list[Slice]:
     """The stored slices of a volume that was read from DICOM, in order along their normal."""
-    wanted, export = str(source.series or "").strip(), export_of(source)
-    if export is None:
-        found = survey([File(str(source.path))])
-    else:
-        found = survey_of(export, wanted.partition("#")[0])[0]
-    stack = choose(found, source.path, wanted)[0].content
+    stack = chosen_part(source)[0].content
     slices = stack.slices if isinstance(stack, Stack) else []
     if tuple(item.header.uid for item in slices) != volume.instance_uids:
         raise InputError(f"{source.path} changed while it was being read. Run the command again.")

@@ -54,11 +54,14 @@ class ContainerVideo(Video):
         super().__init__()
         self._source, self._name = source, name
         with self._file() as file:
-            demuxer = video_format(file.read(SIGNATURE_BYTES))
+            demuxer = video_format(head := file.read(SIGNATURE_BYTES))
             if demuxer is None:
                 raise InputError(f"{name} is in no known video format. Export it as MP4 or AVI.")
             self._demuxer = demuxer
             self._cut = is_cut(file, demuxer)
+        if demuxer == "gif":  # FFmpeg would only call it an invalid argument.
+            columns, rows = (int.from_bytes(head[at : at + 2], "little") for at in (6, 8))
+            check_frame_size(rows, columns, name)
         if self._cut and demuxer != "avi":
             raise self._damaged("is incomplete: the file ends before the recording does")
         with self._open() as (container, stream):
@@ -153,7 +156,10 @@ class ContainerVideo(Video):
             self.note(f"The file holds {len(streams)} video streams; the first was read.")
         stream = streams[0]
         if stream.codec_context is None or stream.codec_context.format is None:
-            raise self._damaged("is damaged, too large or in a codec that cannot be decoded")
+            raise self._damaged(
+                f"is damaged, over the limit of {MAX_PIXELS:,} pixels a frame, "
+                "or in a codec that cannot be decoded"
+            )
         stream.codec_context.thread_count = 1
         is_gif = stream.codec_context.name == "gif"
         stream.codec_context.options = DECODER_OPTIONS | (GIF_OPTIONS if is_gif else {})

@@ -17,7 +17,8 @@ class NiftiReader:
 
     def claims(self, source: Source) -> bool:
         if source.path.name.lower().endswith((".img", ".img.gz")):
-            return any(file.is_file() for file in _pair(source.path)[:1])
+            header, *image = nifti_files(source.path)
+            return bool(image) and header.is_file()
         head = source.head
         if head.startswith(b"\x1f\x8b"):
             try:
@@ -40,7 +41,7 @@ class NiftiReader:
         return read_nifti(source.path, header_only=True)
 
     def files(self, source: Source) -> list[Path]:
-        return _pair(source.path) or [source.path]
+        return nifti_files(source.path)
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,14 @@ class NrrdReader:
         return nrrd_files(source.path)
 
 
-def _pair(path: Path) -> list[Path]:
-    """The header and image of a two-file NIfTI volume; nothing for any other name."""
+def nifti_files(path: Path) -> list[Path]:
+    """The header and the image, if the name is that of a pair; otherwise the file itself."""
     for ending in (".hdr", ".img", ".hdr.gz", ".img.gz", ".HDR", ".IMG"):
         if path.name.endswith(ending):
             stem, kinds = path.name.removesuffix(ending), (".hdr", ".img")
             cased = [kind.upper() if ending.isupper() else kind for kind in kinds]
             return [path.with_name(stem + kind + ending[4:]) for kind in cased]
-    return []
+    return [path]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from medfeat.data.video import Frame, Video, check_frame_size
 from medfeat.errors import InputError
+from medfeat.readers.rates import frame_rate
 
 CHUNK_START = b"\n<CSTA"
 CHUNK_END = b"<CEND"
@@ -17,7 +18,7 @@ EDGE_BYTES = 16
 FRAME, SETTINGS = 2, 5
 UNCOMPRESSED = {b"", b"0", b"none", b"no", b"raw", b"uncompressed"}
 # Nothing else is taken from the settings: they also identify the patient and the device.
-SETTING = re.compile(rb"^\s*(width|height|framerate|compression_type) *=(.*)$", re.MULTILINE)
+SETTING = re.compile(rb"^[^\S\n]*(width|height|framerate|compression_type) *=(.*)$", re.MULTILINE)
 
 
 class MktVideo(Video):
@@ -44,16 +45,17 @@ class MktVideo(Video):
             raise self._refusal("holds no frames")
         if min(self._shape) < 1 or sizes != {2 * math.prod(self._shape)}:
             raise self._refusal("has frames that do not match its stated width and height")
-        super().__init__(fps=fps if 0 < fps < math.inf else None, bits=15)
+        super().__init__(fps=frame_rate(fps), bits=15)
 
     def frames(self, *, grey: bool = False) -> Iterator[Frame]:
+        black = np.zeros(self._shape, "<i2")  # NumPy is several times slower with a plain 0.
         with self._path.open("rb") as file:
             for number, start in enumerate(self._starts):
                 stored = np.empty(self._shape, "<i2")
                 file.seek(start)
                 if file.readinto(stored.data) != stored.nbytes:
                     raise self._refusal(f"is incomplete at frame {number}")
-                pixels = np.maximum(stored, 0).view(np.uint16)
+                pixels = np.maximum(stored, black, out=stored).view(np.uint16)
                 yield Frame(pixels, number / self.fps if self.fps else None)
 
     def _chunks(self, file: BinaryIO) -> Iterator[tuple[int, int, int]]:

@@ -1,5 +1,8 @@
 """Picture files, still or animated, decoded by Pillow."""
 
+import importlib
+import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 ORIENTATION_TAG = 274
+_PLUGINS = {"PNG": "Png", "JPEG": "Jpeg", "BMP": "Bmp", "WEBP": "WebP", "PPM": "Ppm"}
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, IndexError, struct.error)
 
 
 def open_picture(path: Path, head: bytes) -> Video:
@@ -27,6 +32,8 @@ def open_picture(path: Path, head: bytes) -> Video:
         from medfeat.readers.tiff import TiffVideo
 
         return TiffVideo(path)
+    if head[12:16] == b"IHDR":  # Pillow makes an animation's canvas as it opens the file.
+        check_frame_size(int.from_bytes(head[20:24]), int.from_bytes(head[16:20]), str(path))
     return Picture(path, kind, deep=kind == "PNG" and head[24:25] == b"\x10")
 
 
@@ -48,8 +55,7 @@ class Picture(Video):
         self._path, self._kind, self._deep_png = path, kind, deep
         with self._open() as image:
             check_frame_size(image.height, image.width, str(path))
-            # A JPEG's further pictures are previews.
-            self._count = 1 if kind == "JPEG" else getattr(image, "n_frames", 1)
+            self._count = getattr(image, "n_frames", 1)
             bits = 16 if deep or image.mode.startswith("I") else 8
             self._loaded = self._load(image, 0) if self._count == 1 else None
         super().__init__(bits=bits, still=self._count == 1)
@@ -66,9 +72,10 @@ class Picture(Video):
 
     def _load(self, image: "Image", number: int) -> tuple["Image | np.ndarray", object]:
         """A decoded picture and its orientation."""
-        image.seek(number)
-        image.load()  # Refuses a cut file.
-        orientation = image.getexif().get(ORIENTATION_TAG)
+        with warnings.catch_warnings(action="ignore"):
+            image.seek(number)
+            image.load()  # Refuses a cut file.
+            orientation = image.getexif().get(ORIENTATION_TAG)
         if self._deep_png and self._count == 1:  # Pillow would reduce its colours to 8 bits.
             from imagecodecs import png_decode
 
@@ -90,19 +97,24 @@ class Picture(Video):
 
     @contextmanager
     def _open(self) -> Iterator["Image"]:
-        from PIL import Image
+        """`Image.open` would warn by a size limit of its own, and count a JPEG's previews."""
+        from PIL.Image import DecompressionBombError
 
+        name = _PLUGINS[self._kind]
+        plugin = getattr(importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
         with self._path.open("rb") as file:
             try:
-                yield Image.open(file, formats=[self._kind])
-            except Image.DecompressionBombError as error:
+                with warnings.catch_warnings(action="ignore"):
+                    image = plugin(file)
+                yield image
+            except DecompressionBombError as error:  # WebP's decoder is guarded before it is made.
                 raise InputError(
                     f"{self._path} is over the limit of {MAX_PIXELS:,} pixels a frame. "
                     "Crop it or export it smaller."
                 ) from error
             except InputError:
                 raise
-            except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+            except _DAMAGE as error:
                 raise InputError(
                     f"{self._path} is incomplete or damaged. Copy or export it again."
                 ) from error

@@ -26,19 +26,24 @@ _PICTURES = {
     "WEBP": rb"RIFF....WEBP",
     "PPM": rb"P[56]\s+[#\d]",
 }
+_ANY_VIDEO, _ANY_PICTURE = (
+    re.compile(b"|".join(b"(?P<%b>%b)" % (n.encode(), s) for n, s in signs.items()), re.DOTALL)
+    for signs in (_VIDEOS, _PICTURES)
+)
 
 
 def video_format(head: bytes) -> str | None:
     """The name of FFmpeg's demuxer for a file that starts with these bytes."""
-    return _match(_VIDEOS, head)
+    return _match(_ANY_VIDEO, head)
 
 
 def picture_format(head: bytes) -> str | None:
     """Pillow's name for the format of a file that starts with these bytes."""
-    return _match(_PICTURES, head)
+    return _match(_ANY_PICTURE, head)
 
 
-def _match(patterns: dict[str, bytes], head: bytes) -> str | None:
+def _match(signs: re.Pattern[bytes], head: bytes) -> str | None:
     if head[128:132] == b"DICM":  # The 128 bytes before it may pass for any format.
         return None
-    return next((name for name, sign in patterns.items() if re.match(sign, head, re.DOTALL)), None)
+    found = signs.match(head)
+    return found.lastgroup if found else None

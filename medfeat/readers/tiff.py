@@ -12,14 +12,16 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from medfeat.data.pixels import Levels, luma, opaque
-from medfeat.data.video import Frame, Video, check_frame_size
+from medfeat.data.video import MAX_PIXELS, Frame, Video, check_frame_size
 from medfeat.errors import InputError
 from medfeat.readers.pictures import ORIENTATION_TAG, upright
+from medfeat.readers.rates import frame_rate
 
 # What tifffile would print about a damaged file is raised here instead.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
+_MOST_SAMPLES = 8
 SPLIT = "Export one channel, with time as its only further axis."
 
 
@@ -29,9 +31,9 @@ class TiffVideo(Video):
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._open() as tiff:
-            self._check_complete(tiff)
             first = tiff.pages.first
             check_frame_size(first.imagelength, first.imagewidth, str(path))
+            self._check_complete(tiff)
             count = self._count_frames(tiff)
             self.levels = Levels.of(first.dtype, self._stored(tiff), str(path))
             bits = self.levels.bits
@@ -42,20 +44,29 @@ class TiffVideo(Video):
             elif first.dtype.kind == "u" and first.bitspersample in (2, 4):
                 self.levels = Levels(8, 255 / (2**first.bitspersample - 1))
             imagej = tiff.imagej_metadata or {}
-            interval = imagej.get("finterval")
-            fps = 1 / interval if interval and imagej.get("tunit", "sec")[0] == "s" else None
-        super().__init__(fps=fps or imagej.get("fps"), bits=bits, still=count == 1)
+            in_seconds = str(imagej.get("tunit", "sec")).startswith("s")
+            fps = frame_rate(in_seconds, imagej.get("finterval")) or frame_rate(imagej.get("fps"))
+            super().__init__(fps=fps, bits=bits, still=count == 1)
+            # A still is decoded at once and handed over, which spares parsing the file twice.
+            self._loaded = list(self._pictures(tiff)) if self.still else []
         self.fills_range |= self.levels.fills_range
         if self.levels.note:
             self.note(self.levels.note)
 
     def frames(self, *, grey: bool = False) -> Iterator[Frame]:
+        if self._loaded:
+            pixels = self._loaded.pop()
+            yield Frame(luma(pixels) if grey else pixels, None)
+            return
         with self._open() as tiff:
-            first = tiff.pages.first
-            for number, stored in enumerate(self._stored(tiff)):
-                pixels = upright(self._shown(stored, first), first.tags.valueof(ORIENTATION_TAG))
+            for number, pixels in enumerate(self._pictures(tiff)):
                 seconds = number / self.fps if self.fps else None
                 yield Frame(luma(pixels) if grey else pixels, seconds)
+
+    def _pictures(self, tiff: Any) -> Iterator[np.ndarray]:
+        first = tiff.pages.first
+        for stored in self._stored(tiff):
+            yield upright(self._shown(stored, first), first.tags.valueof(ORIENTATION_TAG))
 
     def _stored(self, tiff: Any) -> Iterator[np.ndarray]:
         first, series = tiff.pages.first, tiff.series[0]
@@ -71,6 +82,7 @@ class TiffVideo(Video):
                     f"{self._path}: page {number + 1} differs in size or type from the first. "
                     "Export each part as a file of its own."
                 )
+            self._check_pieces(page, tiff.filehandle.size)
             yield page.asarray(maxworkers=1)
 
     def _shown(self, stored: np.ndarray, page: Any) -> np.ndarray:
@@ -115,13 +127,19 @@ class TiffVideo(Video):
             return math.prod(further.values())
         return sum(1 for _ in _full_pages(tiff))
 
+    def _check_pieces(self, page: Any, file_size: int) -> None:
+        """tifffile takes whatever memory a strip or tile claims, and makes up absent ones."""
+        if page.samplesperpixel > _MOST_SAMPLES or math.prod(page.chunks[:2]) > 2 * MAX_PIXELS:
+            raise self._damaged()
+        if len(page.dataoffsets) < math.prod(page.chunked) or _end(page) > file_size:
+            raise self._damaged()
+
     def _check_complete(self, tiff: Any) -> None:
         """tifffile reads a cut stack as a shorter one."""
         file, pages = tiff.filehandle, len(tiff.pages)
-        last = tiff.pages[pages - 1]
+        end = _end(tiff.pages[pages - 1])
         file.seek(tiff.pages.next_page_offset)
         next_page = file.read(tiff.tiff.offsetsize)
-        end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)))
         series = tiff.series[0]
         listed = (tiff.imagej_metadata or {}).get("images", 1)
         if series.is_truncated:
@@ -152,6 +170,10 @@ def _full_pages(tiff: Any) -> Iterator[Any]:
         page = tiff.pages.get(number, cache=False)
         if number == 0 or not (page.is_reduced or page.is_mask):
             yield page
+
+
+def _end(page: Any) -> int:
+    return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
 
 
 def _layout(page: Any) -> tuple[object, ...]:

@@ -92,6 +92,13 @@ def choose(found: Survey, path: Path, wanted: str | None) -> tuple[Part, list[st
         parts = parts_of((scans or found.series)[0])
     else:
         parts = _volumes(found, path) if scans else _every_part(found.series)[0]
+    if len(parts) > 2 and all(map(_is_lone_slice, parts)):
+        problem = (
+            f"{path} holds {len(parts)} CT slices, each in a series of its own. If they are one "
+            "scan, an anonymiser or converter has given each a new SeriesInstanceUID: export it "
+            "again with consistent UIDs."
+        )
+        raise _listing(problem, found, parts)
     if len(parts) > 1:
         raise _listing(f"{path} holds {_several(parts)}.", found, parts)
     others = len(found.series) - 1
@@ -108,6 +115,10 @@ def _volumes(found: Survey, path: Path) -> list[Part]:
     if refused and not volumes:
         raise refused[(doubtful or list(refused))[0]]
     return volumes or parts
+
+
+def _is_lone_slice(part: Part) -> bool:
+    return isinstance(part.content, Stack) and len(part.content.slices) == 1 and not part.place
 
 
 def _positions(series: Series) -> int:

@@ -1,7 +1,9 @@
 """Decoding one compressed frame, with imagecodecs."""
 
+import math
 import re
 import zlib
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -26,7 +28,10 @@ _CODECS = {
 }
 _LOSSY = {_ROOT + end for end in ("4.50", "4.51", "4.53", "4.55", "4.81", "4.111")}
 _MAYBE_LOSSY = {_ROOT + end for end in ("4.91", "4.93", "4.203", "4.112")}
+_MARKED = ("jpeg", "lossless jpeg", "jpegls", "jpeg2k")
+_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 _END_MARKER = b"\xff\xd9"
+_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")
 # A stream with one of these markers is YCbCr, whatever the DICOM header says.
 _SAYS_YBR = re.compile(rb"\xff\xe0..JFIF\0|\xff\xee\0\x0eAdobe.{6}\x01", re.DOTALL)
 
@@ -65,17 +70,35 @@ def decode(header: Header, frame: bytes, stored_bytes: int) -> np.ndarray | byte
     """An array from an image codec, or the bytes that an uncompressed frame would hold."""
     codec = _CODECS[header.syntax]
     # Some JPEG decoders invent the rest of a cut stream without complaint.
-    if codec in ("jpeg", "lossless jpeg", "jpegls", "jpeg2k") and _END_MARKER not in frame[-16:]:
+    if codec in _MARKED and _END_MARKER not in frame[-16:]:
         frame = frame.rstrip(b"\0")
         if not frame.endswith(_END_MARKER):
             raise damaged(header.file)
+    # A decoder takes the memory that the stream asks for, whatever the header says.
+    if codec in _MARKED and _stated_shape(codec, frame) != header.shape:
+        raise damaged(header.file)
     try:
         return _decode(codec, header, frame, stored_bytes)
-    except (RuntimeError, ValueError, IndexError, MemoryError, zlib.error):
+    except (RuntimeError, ValueError, IndexError, zlib.error):
         raise InputError(
             f"{header.file} is damaged: its pixels cannot be decoded as {header.syntax_name}. "
             "Copy it again, or export it uncompressed."
         ) from None
+
+
+def _stated_shape(codec: str, frame: bytes) -> tuple[int, int] | None:
+    """Rows and columns, from the SIZ segment of JPEG 2000 or the SOF segment of the others."""
+    if codec == "jpeg2k":
+        at = frame.find(b"\xff\x4f\xff\x51") + 8
+        right, bottom, left, top = (int.from_bytes(frame[n : n + 4]) for n in range(at, at + 16, 4))
+        return bottom - top, right - left
+    at = 2
+    while found := _SEGMENT.search(frame, at):
+        at = found.end()
+        if found[1][0] in _FRAME_MARKERS:
+            return int.from_bytes(frame[at + 3 : at + 5]), int.from_bytes(frame[at + 5 : at + 7])
+        at += int.from_bytes(frame[at : at + 2])
+    return None
 
 
 def _decode(codec: str, header: Header, frame: bytes, stored_bytes: int) -> np.ndarray | bytes:
@@ -94,7 +117,8 @@ def _decode(codec: str, header: Header, frame: bytes, stored_bytes: int) -> np.n
         case "jpeg2k":
             return imagecodecs.jpeg2k_decode(frame, numthreads=1)
         case "jpegxl":
-            return imagecodecs.jpegxl_decode(frame, numthreads=1)
+            room: Any = bytearray(max(stored_bytes, math.prod(header.shape)))  # It takes no more.
+            return imagecodecs.jpegxl_decode(frame, numthreads=1, out=room)
         case "rle":
             size = max(1, (header.tags.integer("BitsAllocated") or 8) // 8)
             return bytes(imagecodecs.dicomrle_decode(frame, f"<u{size}"))

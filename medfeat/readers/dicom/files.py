@@ -32,6 +32,8 @@ class File:
     """The path; for a member of a zip, the zip's path followed by the member's."""
     archive: zipfile.ZipFile | None = field(default=None, compare=False)
     member: zipfile.ZipInfo | None = field(default=None, compare=False)
+    fault: str = field(default="", compare=False)
+    """Why it cannot be read, where that is not damage."""
 
     def open(self) -> IO[bytes]:
         if self.archive and self.member:
@@ -44,7 +46,7 @@ class File:
             return self.open()
         with self.open() as stream:
             if self.member.file_size <= _HELD_BYTES:
-                return io.BytesIO(stream.read())
+                return io.BytesIO(stream.read(_HELD_BYTES))
             while stream.read(_HELD_BYTES):
                 pass
         return self.open()

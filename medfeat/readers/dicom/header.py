@@ -1,20 +1,24 @@
 """One DICOM file's header, and where its pixels are."""
 
 import io
-import struct
 import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
-from pydicom.uid import UID
-
 from medfeat.errors import InputError
-from medfeat.readers.dicom.elements import PARSING_FAULTS, UNDEFINED_LENGTH, has_vr, read_elements
+from medfeat.readers.dicom.dictionary import TAGS
+from medfeat.readers.dicom.elements import (
+    PARSING_FAULTS,
+    UNDEFINED_LENGTH,
+    ShortError,
+    has_vr,
+    read_elements,
+)
 from medfeat.readers.dicom.files import PREAMBLE, ZIP_DAMAGE, File, is_dicom
-from medfeat.readers.dicom.tags import NO_TAGS, DamagedSequenceError, Tags, tag
+from medfeat.readers.dicom.tags import NO_TAGS, DamagedSequenceError, Tags
 
 MAX_HEADER_BYTES = 2**29
 MAX_INFLATED_BYTES = 2**31
@@ -27,23 +31,14 @@ _IMPLICIT, _EXPLICIT, _BIG_ENDIAN = (
 )
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 
-_KEYWORDS = """
-    SpecificCharacterSet ImageType SOPClassUID SOPInstanceUID AcquisitionTime AccessionNumber
-    Modality ReferencedSeriesSequence PatientName PatientID PatientBirthDate CineRate
-    RecommendedDisplayFrameRate SliceThickness SpacingBetweenSlices FrameTime FrameTimeVector
-    ConvolutionKernel StudyInstanceUID SeriesInstanceUID SeriesNumber AcquisitionNumber
-    InstanceNumber ImagePositionPatient ImageOrientationPatient FrameOfReferenceUID
-    TemporalPositionIdentifier SamplesPerPixel PhotometricInterpretation PlanarConfiguration
-    NumberOfFrames Rows Columns PixelSpacing PixelAspectRatio BitsAllocated BitsStored HighBit
-    PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit RescaleIntercept RescaleSlope
-    RescaleType LossyImageCompression ModalityLUTSequence SegmentationType SegmentSequence
-    ContentLabel MaximumFractionalValue ReferencedFrameOfReferenceSequence StructureSetROISequence
-    ROIContourSequence SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
-"""
-_WANTED = frozenset(map(tag, _KEYWORDS.split()))
-_PIXEL_DATA, _AFTER_META = tag("PixelData"), 3 << 16
+_PIXEL_DATA, _AFTER_META = TAGS["PixelData"], 3 << 16
 _LONG = frozenset(
-    map(tag, ("DirectoryRecordSequence", "ROIContourSequence", "PerFrameFunctionalGroupsSequence"))
+    TAGS[keyword]
+    for keyword in (
+        "DirectoryRecordSequence",
+        "ROIContourSequence",
+        "PerFrameFunctionalGroupsSequence",
+    )
 )
 
 
@@ -87,13 +82,15 @@ class Header:
 
     @property
     def syntax_name(self) -> str:
+        from pydicom.uid import UID
+
         with warnings.catch_warnings(action="ignore"):
             name = UID(self.syntax).name
         return self.syntax if name == self.syntax else f"{name} ({self.syntax})"
 
     def text(self, keyword: str, within: Tags | None = None) -> str:
         tags = self.tags if within is None else within
-        return tags.text(keyword, self.tags.raw("SpecificCharacterSet"))
+        return tags.text(keyword, self.tags.code("SpecificCharacterSet"))
 
     def in_full(self) -> "Header":
         if not self.skipped:
@@ -109,18 +106,19 @@ class Header:
             if self.deflated_from is None:
                 yield stream
             else:
-                yield io.BytesIO(_inflate(stream, self.deflated_from, MAX_INFLATED_BYTES))
+                end = (self.pixel_offset or 0) + self.pixel_length
+                yield io.BytesIO(_inflate(stream, self.deflated_from, end))
 
 
 def damaged(file: File) -> InputError:
-    return InputError(f"{file} is cut short or damaged. Copy or export it again.")
+    return InputError(f"{file} {file.fault or 'is cut short or damaged. Copy or export it again'}.")
 
 
 @contextmanager
 def refusing_damage(file: File) -> Iterator[None]:
     try:
         yield
-    except (*ZIP_DAMAGE, struct.error, DamagedSequenceError):
+    except (*ZIP_DAMAGE, DamagedSequenceError):
         raise damaged(file) from None
 
 
@@ -128,21 +126,30 @@ def read_header(file: File, in_full: bool = False) -> Header | None:
     """None if the file is not DICOM. A damaged file gives what could be read, marked as `cut`."""
     header = Header(file)
     try:
-        with file.open() as stream, warnings.catch_warnings(action="ignore"):
+        with file.open() as stream:
             content = stream.read(_FIRST_READ)
             if not is_dicom(content):
                 return None
             start = _read_meta(header, content)
             size = file.size(stream)
             if not header.cut:
-                _read_dataset(header, stream, content, start, in_full)
-    except (*ZIP_DAMAGE, struct.error):
+                _read_dataset(header, stream, content, start, size, in_full)
+    except ZIP_DAMAGE:
         header.cut = True
         return header
     header.sop_class = header.tags.code("SOPClassUID") or header.sop_class
-    if header.pixel_offset and not header.encapsulated and header.deflated_from is None:
-        header.cut |= header.pixel_offset + header.pixel_length > size
+    if header.pixel_offset:
+        end = header.pixel_offset + header.pixel_length
+        if header.deflated_from is None:
+            header.cut |= end > size and not header.encapsulated
+        elif end > MAX_INFLATED_BYTES:
+            limit = f"the limit for deflated DICOM is {MAX_INFLATED_BYTES >> 30} GiB"
+            _refuse(header, f"expands to {end / 2**30:.1f} GiB; {limit}. Export it uncompressed")
     return header
+
+
+def _refuse(header: Header, fault: str) -> None:
+    header.cut, header.file = True, replace(header.file, fault=fault)
 
 
 def _read_meta(header: Header, content: bytes) -> int:
@@ -150,9 +157,7 @@ def _read_meta(header: Header, content: bytes) -> int:
     start = PREAMBLE if content[128:PREAMBLE] == b"DICM" else 4 * content.startswith(b"DICM")
     meta = Tags({}, not has_vr(content, start), True)
     try:
-        start, _ = read_elements(
-            content, start, meta.implicit, True, meta.values, None, (), _AFTER_META
-        )
+        start, _ = read_elements(content, start, meta.implicit, True, meta.values, (), _AFTER_META)
     except PARSING_FAULTS:
         header.cut = True
     header.sop_class = meta.code("MediaStorageSOPClassUID")
@@ -162,46 +167,49 @@ def _read_meta(header: Header, content: bytes) -> int:
 
 
 def _read_dataset(
-    header: Header, stream: IO[bytes], content: bytes, start: int, in_full: bool
+    header: Header, stream: IO[bytes], content: bytes, start: int, size: int, in_full: bool
 ) -> None:
     """Parse ever longer beginnings of the file, until one holds the whole header."""
     if header.syntax == _DEFLATED:
         header.deflated_from, start = start, 0
     wanted = _FIRST_READ
-    while wanted <= MAX_HEADER_BYTES:
+    while True:
         if header.deflated_from is None:
-            content += stream.read(wanted - len(content))
+            content += stream.read(min(wanted, size) - len(content))
         else:
             content = _inflate(stream, header.deflated_from, wanted)
-        if _parse(header, content, start, in_full) or len(content) < wanted:
+        needed = _parse(header, content, start, in_full)
+        if not needed or len(content) < wanted or (header.deflated_from is None and needed > size):
             return
-        wanted *= 8
-    header.cut = True
+        if needed > MAX_HEADER_BYTES:
+            limit = f"the limit of {MAX_HEADER_BYTES >> 20} MiB"
+            _refuse(header, f"has a header over {limit}. Export it in parts")
+            return
+        wanted = min(max(8 * wanted, needed + _FIRST_READ), MAX_HEADER_BYTES)
 
 
-def _parse(header: Header, content: bytes, start: int, in_full: bool) -> bool:
-    """Fill in the header from the bytes at hand. True if more bytes would change nothing."""
+def _parse(header: Header, content: bytes, start: int, in_full: bool) -> int:
+    """Fill in the header from the bytes at hand. Gives how many it needs at least; 0 if done."""
     implicit = not has_vr(content, start)
     little = implicit or (header.syntax != _BIG_ENDIAN and content[start : start + 2] != b"\0\x08")
     header.syntax = header.syntax or (_IMPLICIT if implicit else _EXPLICIT)
     header.tags = Tags({}, implicit, little)
     values, stops = header.tags.values, () if in_full else _LONG
     try:
-        _, stop = read_elements(
-            content, start, implicit, little, values, _WANTED, stops, _PIXEL_DATA
-        )
+        _, stop = read_elements(content, start, implicit, little, values, stops, _PIXEL_DATA)
     except PARSING_FAULTS as fault:
         header.cut = True
-        return not isinstance(fault, EOFError | struct.error)
+        return fault.needed if isinstance(fault, ShortError) else 0
     header.cut = False
     if stop:
         header.skipped = stop.tag in stops
         if stop.tag == _PIXEL_DATA:
             header.pixel_offset, header.pixel_length = stop.offset, stop.length
             header.in_words = content[stop.offset - 8 : stop.offset - 6] == b"OW"
-    return stop is not None
+    return 0 if stop else len(content) + 1
 
 
 def _inflate(stream: IO[bytes], start: int, limit: int) -> bytes:
     stream.seek(start)
-    return zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(), limit)
+    packed = stream.read(limit + limit // 4 + _FIRST_READ)  # Deflate can enlarge noise a little.
+    return zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, limit)

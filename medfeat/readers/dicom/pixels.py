@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
-from pydicom.encaps import generate_frames
 
+from medfeat.data.video import check_frame_size
 from medfeat.errors import InputError
+from medfeat.readers.dicom.elements import PARSING_FAULTS, SEQUENCE_END, item_header
 from medfeat.readers.dicom.header import Header, damaged
-from medfeat.readers.voxels import check_size
 
-_ITEM, _END = 0xE000FFFE, 0xE0DDFFFE
+_PADDING_BITS = 8 * 256
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ class Layout:
                 f"{header.file} packs {allocated}-bit pixels into big-endian words, a retired "
                 "layout that writers disagree on. Export it as little endian."
             )
-        check_size(layout.shape, header.file)
-        if not header.encapsulated and 8 * header.pixel_length < header.frames * layout.bits:
+        check_frame_size(layout.rows, layout.columns, header.file.name)
+        # With a frame to spare, the size or the count is wrong, and so would the pictures be.
+        spare = 8 * header.pixel_length - header.frames * layout.bits
+        if not header.encapsulated and not 0 <= spare < max(layout.bits, _PADDING_BITS):
             raise damaged(header.file)
         return layout
 
@@ -164,11 +166,12 @@ def fragments(header: Header, stream: IO[bytes]) -> list[tuple[int, int]]:
     """The offset and length of each piece of compressed pixels, from the stream's position on."""
     spans: list[tuple[int, int]] = []
     while True:
-        kind, length = struct.unpack("<II", stream.read(8))
-        if kind == _END:
+        try:
+            kind, length = item_header(stream.read(8), 0, True)
+        except PARSING_FAULTS:
+            raise damaged(header.file) from None
+        if kind == SEQUENCE_END:
             return spans[1:]  # The first item is a table of offsets.
-        if kind != _ITEM:
-            raise damaged(header.file)
         spans.append((stream.tell(), length))
         stream.seek(length, io.SEEK_CUR)
 
@@ -181,7 +184,7 @@ def check_whole(header: Header) -> None:
 
         if not codecs.is_movie(header):
             codecs.check_supported(header)
-        if not header.file.member:
+        if not header.file.member or header.frames > 1:
             with header.open() as stream:
                 stream.seek(header.pixel_offset or 0)
                 if len(fragments(header, stream)) < (
@@ -191,18 +194,21 @@ def check_whole(header: Header) -> None:
 
 
 def _compressed_frames(header: Header, stream: IO[bytes]) -> Iterator[bytes]:
+    from pydicom.encaps import generate_frames
+
     from medfeat.readers.dicom import codecs
 
     codecs.check_supported(header)
     source: Any = io.BytesIO(stream.read()) if header.file.member else stream
     start = source.tell()
-    fragments(header, source)
+    if len(fragments(header, source)) < header.frames:
+        raise damaged(header.file)
     source.seek(start)
     frames = generate_frames(source, number_of_frames=header.frames)
     for _ in range(header.frames):
         try:
             with warnings.catch_warnings(action="ignore"):
                 frame = next(frames)
-        except (StopIteration, ValueError):
+        except (StopIteration, ValueError, struct.error):
             raise damaged(header.file) from None
         yield frame

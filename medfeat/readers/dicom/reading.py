@@ -5,7 +5,7 @@ from pathlib import Path
 from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
-from medfeat.readers.dicom.choice import ChoiceError, choose
+from medfeat.readers.dicom.choice import ChoiceError, Part, choose
 from medfeat.readers.dicom.files import File, is_zip, walk
 from medfeat.readers.dicom.header import read_header
 from medfeat.readers.dicom.index import names_of, survey_of
@@ -16,6 +16,20 @@ from medfeat.readers.dicom.volume import read_stack
 
 
 def read_dicom(source: Source) -> Video | Volume:
+    part, notes = chosen_part(source)
+    image: Video | Volume
+    if isinstance(part.content, Stack):
+        image = read_stack(part.content, source.fill_gaps)
+    else:
+        from medfeat.readers.dicom.video import open_video
+
+        image = open_video(part.content)
+    image.notes += notes
+    return image
+
+
+def chosen_part(source: Source) -> tuple[Part, list[str]]:
+    """The volume or video that the source names, and notes on what was set aside."""
     wanted, export = _wanted(source), export_of(source)
     notes: list[str] = []
     if export is None:
@@ -29,15 +43,7 @@ def read_dicom(source: Source) -> Video | Volume:
             raise
         # The choices are worded for the whole export, of which this may have been a part.
         part, passed_over = choose(survey_of(export)[0], source.path, wanted)
-    image: Video | Volume
-    if isinstance(part.content, Stack):
-        image = read_stack(part.content, source.fill_gaps)
-    else:
-        from medfeat.readers.dicom.video import open_video
-
-        image = open_video(part.content)
-    image.notes += notes + passed_over
-    return image
+    return part, notes + passed_over
 
 
 def dicom_files(source: Source) -> list[Path]:

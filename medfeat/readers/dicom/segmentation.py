@@ -14,7 +14,7 @@ from medfeat.readers.dicom.references import References, codes, name_segments
 from medfeat.readers.dicom.slices import Slice, slices_of
 from medfeat.readers.drawing import Drawing
 from medfeat.readers.placing import labels_in, occupied_box
-from medfeat.readers.voxels import check_size
+from medfeat.readers.voxels import check_size, is_plausible
 
 
 class Segmentation(Drawing):
@@ -34,6 +34,7 @@ class Segmentation(Drawing):
                 f"{self.name} has frames with no valid position, orientation or pixel spacing. "
                 "Export the segmentation again."
             )
+        check_size([len({frame.position for frame in self._frames}), *header.shape], self.name)
         names = {
             item.integer("SegmentNumber") or 0: header.text("SegmentLabel", item)
             for item in tags.items("SegmentSequence")
@@ -109,6 +110,7 @@ class Segmentation(Drawing):
         gaps = np.diff(offsets)
         closest = float(gaps[gaps < 1.05 * gaps.min()].mean()) if len(gaps) else np.inf
         between = abs(frames[0].measures.number("SpacingBetweenSlices") or 0)
+        between *= is_plausible([between])
         stated = between or frames[0].thickness or slicing.spacing
         if slicing.holds(offsets):
             coarser = stated > 1.5 * slicing.spacing and (

@@ -7,6 +7,7 @@ import numpy as np
 
 from medfeat.readers.dicom.header import Header, damaged, refusing_damage
 from medfeat.readers.dicom.tags import NO_TAGS, Tags
+from medfeat.readers.voxels import is_plausible
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,7 +35,7 @@ class Slice:
         is_frame = (
             all(0.9 < length < 1.1 for length in lengths) and abs(a * d + b * e + c * f) < 0.1
         )
-        return is_frame and min(self.pixel_spacing) > 0
+        return is_frame and is_plausible(self.pixel_spacing, self.position)
 
     @property
     def steps(self) -> np.ndarray:
@@ -49,7 +50,8 @@ class Slice:
 
     @property
     def thickness(self) -> float | None:
-        return abs(self.measures.number("SliceThickness") or 0) or None
+        stated = abs(self.measures.number("SliceThickness") or 0)
+        return stated if is_plausible([stated]) else None
 
     @property
     def instance(self) -> float | None:
@@ -61,7 +63,7 @@ class Slice:
     def is_parallel_to(self, other: "Slice") -> bool:
         """Whether the two have one size, orientation and pixel spacing, rounding aside."""
         mine, theirs = self.cosines + self.pixel_spacing, other.cosines + other.pixel_spacing
-        alike = mine == theirs or np.allclose(mine, theirs, rtol=0, atol=6e-4)
+        alike = mine == theirs or all(abs(a - b) <= 6e-4 for a, b in zip(mine, theirs, strict=True))
         return alike and self.header.shape == other.header.shape
 
 

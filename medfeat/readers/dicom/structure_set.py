@@ -7,12 +7,14 @@ import numpy as np
 
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
+from medfeat.readers.dicom.dictionary import TAGS
 from medfeat.readers.dicom.header import Header, damaged
 from medfeat.readers.dicom.planes import Plane, Slicing, blocks
 from medfeat.readers.dicom.references import References, codes, name_segments
-from medfeat.readers.dicom.tags import Tags, tag
+from medfeat.readers.dicom.tags import Tags
 from medfeat.readers.drawing import Drawing
 from medfeat.readers.polygons import fill_even_odd
+from medfeat.readers.voxels import check_size
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _FLAT_MM = 0.25
@@ -24,7 +26,7 @@ class StructureSet(Drawing):
     def __init__(self, header: Header, like: Volume) -> None:
         super().__init__(str(header.file))
         tags = header.tags
-        if header.cut or tag("ROIContourSequence") not in tags.values:
+        if header.cut or TAGS["ROIContourSequence"] not in tags.values:
             raise damaged(header.file)
         self._header, self._like, self.may_be_empty = header, like, False
         regions = {item.number("ROINumber"): item for item in tags.items("StructureSetROISequence")}
@@ -77,6 +79,8 @@ class StructureSet(Drawing):
         offsets = slicing.distinct(along)
         numbers = np.searchsorted(offsets, along, side="right") - 1
         to_pixels, value = np.linalg.pinv(steps), np.min_scalar_type(label).type(label)
+        extent = np.ptp(np.concatenate(polygons) @ to_pixels, axis=0)
+        check_size([len(offsets), *map(int, extent + 1)], self.name)
         planes = []
         for number, offset in enumerate(offsets):
             start = origin + advance * (offset - origin @ normal) / (advance @ normal)

@@ -4,22 +4,13 @@ pydicom's own conversion is slower, and its validation would quote values, such 
 warnings.
 """
 
-import functools
-import math
 import warnings
 
-from pydicom.charset import convert_encodings, decode_bytes
-from pydicom.datadict import tag_for_keyword
-from pydicom.valuerep import TEXT_VR_DELIMS
-
+from medfeat.readers.dicom.dictionary import TAGS
 from medfeat.readers.dicom.elements import PARSING_FAULTS, Values, read_items
 
-
-@functools.cache
-def tag(keyword: str) -> int:
-    number = tag_for_keyword(keyword)
-    assert number is not None, keyword
-    return int(number)
+_LARGEST = 1e15
+"""A number beyond it is garbled, and would overflow the arithmetic that follows."""
 
 
 class Tags:
@@ -31,18 +22,21 @@ class Tags:
         self.values, self.implicit, self.little = values, implicit, little
 
     def raw(self, keyword: str) -> bytes:
-        return self.values.get(tag(keyword), b"")
+        return self.values.get(TAGS[keyword], b"")
 
     def code(self, keyword: str) -> str:
         """A UID, a code string, a date or a time."""
-        return self.raw(keyword).decode("latin-1").strip("\0 ")
+        return self.values.get(TAGS[keyword], b"").decode("latin-1").strip("\0 ")
 
     def codes(self, keyword: str) -> tuple[str, ...]:
-        return tuple(part.strip() for part in self.code(keyword).upper().split("\\"))
+        return tuple(map(str.strip, self.code(keyword).upper().split("\\")))
 
-    def text(self, keyword: str, character_set: bytes) -> str:
+    def text(self, keyword: str, character_set: str) -> str:
+        from pydicom.charset import convert_encodings, decode_bytes
+        from pydicom.valuerep import TEXT_VR_DELIMS
+
         with warnings.catch_warnings(action="ignore"):
-            encodings = convert_encodings(character_set.decode("latin-1").strip().split("\\"))
+            encodings = convert_encodings(character_set.replace("\0", "").split("\\"))
             return decode_bytes(self.raw(keyword), encodings, TEXT_VR_DELIMS).strip("\0 ")
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
@@ -51,7 +45,7 @@ class Tags:
             values = tuple(map(float, self.raw(keyword).rstrip(b"\0").split(b"\\")))
         except ValueError:
             return ()
-        return values if all(map(math.isfinite, values)) else ()
+        return values if sum(map(abs, values)) < _LARGEST else ()
 
     def number(self, keyword: str) -> float | None:
         values = self.numbers(keyword)
@@ -59,7 +53,7 @@ class Tags:
 
     def integer(self, keyword: str) -> int | None:
         """An unsigned number that is stored in binary."""
-        value = self.raw(keyword)
+        value = self.values.get(TAGS[keyword], b"")[:4]
         return int.from_bytes(value, "little" if self.little else "big") if value else None
 
     def items(self, *keywords: str) -> list["Tags"]:
@@ -68,8 +62,7 @@ class Tags:
         if not content:
             return []
         try:
-            with warnings.catch_warnings(action="ignore"):
-                found = list(read_items(content, self.implicit, self.little))
+            found = list(read_items(content, self.implicit, self.little))
         except PARSING_FAULTS:
             raise DamagedSequenceError from None
         items = [Tags(values, implicit, self.little) for values, implicit in found]

@@ -12,12 +12,12 @@ import pydicom
 from pydicom.pixels import apply_color_lut, convert_color_space
 
 from medfeat.data.pixels import Levels, luma
-from medfeat.data.video import Frame, Video, check_frame_size
+from medfeat.data.video import Frame, Video
 from medfeat.errors import InputError
 from medfeat.readers.dicom import codecs
-from medfeat.readers.dicom.elements import PARSING_FAULTS
 from medfeat.readers.dicom.header import Header, damaged
 from medfeat.readers.dicom.pixels import Layout, check_whole, fragments, stored_frames
+from medfeat.readers.rates import frame_rate
 
 _GREY = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR")
 _COLOUR = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")
@@ -42,7 +42,6 @@ def open_video(header: Header) -> Video:
 class DicomVideo(Video):
     def __init__(self, header: Header) -> None:
         self._header, layout = header, Layout.of(header)
-        check_frame_size(layout.rows, layout.columns, str(header.file))
         self._colours = header.tags.code("PhotometricInterpretation")
         if self._colours not in (_COLOUR if layout.samples == 3 else _GREY):
             raise InputError(
@@ -90,12 +89,12 @@ class DicomVideo(Video):
 def _times(header: Header) -> np.ndarray | None:
     tags, count = header.tags, header.frames
     steps = np.array(tags.numbers("FrameTimeVector"))
-    if len(steps) == count and (steps[1:] > 0).all():
+    if len(steps) == count and all(frame_rate(1000, step) for step in steps[1:].tolist()):
         return (np.cumsum(steps) - steps[0]) / 1000
-    if (milliseconds := tags.number("FrameTime") or 0) > 0:
+    if frame_rate(1000, milliseconds := tags.number("FrameTime") or 0):
         return np.arange(count) * milliseconds / 1000
     rate = tags.number("CineRate") or tags.number("RecommendedDisplayFrameRate") or 0
-    return np.arange(count) / rate if rate > 0 else None
+    return np.arange(count) / rate if frame_rate(rate) else None
 
 
 def _palette(header: Header, layout: Layout) -> np.ndarray:
@@ -107,7 +106,7 @@ def _palette(header: Header, layout: Layout) -> np.ndarray:
             dataset = pydicom.dcmread(source, stop_before_pixels=True, force=True)
             dataset.file_meta.setdefault("TransferSyntaxUID", header.syntax)
             table = apply_color_lut(values[None], dataset)[0, :, :3]
-    except (*PARSING_FAULTS, AttributeError, OSError, NotImplementedError):
+    except Exception:  # A damaged table trips pydicom in many ways.
         raise damaged(header.file) from None
     # Many devices put 8-bit colours into 16-bit entries.
     return (table if table.max() < 256 else table >> 8).astype(np.uint8)

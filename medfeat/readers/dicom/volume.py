@@ -10,11 +10,14 @@ from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.readers.dicom.header import Header
 from medfeat.readers.dicom.hounsfield import check_units, rescale_of, to_hounsfield
-from medfeat.readers.dicom.pixels import StoredFrame, stored_frames
+from medfeat.readers.dicom.pixels import Layout, StoredFrame, stored_frames
 from medfeat.readers.dicom.slices import Slice
 from medfeat.readers.dicom.spacing import Grid, grid_of, missing_slices, offsets
 from medfeat.readers.dicom.stacks import Stack
 from medfeat.readers.voxels import AIR, check_size, stand_in
+
+_MOST_ADDED = 50
+"""How many slices resampling may make of each. Protocols range from 0.5 to 10 mm."""
 
 
 @dataclass(eq=False)
@@ -30,6 +33,12 @@ def outline(stack: Stack, fill_gaps: bool = False) -> tuple[Volume, Grid]:
     grid = grid_of(slices)
     for shape in (grid.shape, (len(slices), *grid.shape[1:])):
         check_size(shape, f"The series of {stack.header.file}")
+    if grid.shape[0] > _MOST_ADDED * len(slices):
+        raise InputError(
+            f"The {len(slices)} slices in the series of {stack.header.file} lie so unevenly that "
+            f"they would fill {grid.shape[0]:,}. Remove the stray ones, or export it again."
+        )
+    Layout.of(stack.header)  # No memory is taken for a size that the files do not bear out.
     frames = [header.tags.code("FrameOfReferenceUID") for header in stack.headers]
     if len(set(frames)) > 1:
         notes.append("The slices name different frames of reference; positions were trusted.")
