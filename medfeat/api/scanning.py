@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from medfeat.study import nih
+from medfeat.study import nih, nih_download
 from medfeat.study import scan as walking
 from medfeat.study.scan_findings import Findings
 
@@ -19,7 +19,7 @@ def scan(
     `overwrite` replaces an earlier draft, but never a manifest that someone has filled in. For the
     NIH lymph node collection, its candidates and lesions are written beside the manifest.
     """
-    if output is not None and Path(folder).is_dir() and nih.recognise(Path(folder)):
+    if output is not None and Path(folder).is_dir() and nih_download.recognise(Path(folder)):
         files, remarks = nih.write_tables(Path(folder), Path(output))
         return Findings(notes=remarks, written=files)
     return walking.scan(folder, output, overwrite=overwrite)

@@ -17,11 +17,7 @@ def refuse_paths(steps: Steps) -> None:
 
 def refuse_stored_images(steps: Steps) -> None:
     """No step may keep examples that are pictures."""
-    pictures = [
-        step
-        for step in steps.descriptors
-        if getattr(step.component, "keeps_image", step.entry.name == "pixels")
-    ]
+    pictures = [step for step in steps.descriptors if getattr(step.component, "keeps_image", False)]
     if not pictures:
         return
     encoder, classifier = steps.encoder, steps.classifier

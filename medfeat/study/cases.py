@@ -48,6 +48,12 @@ class Case:
     lesions: Sequence[Lesion] | None = None
     """None where the study has no lesion table."""
 
+    @property
+    def has_truth(self) -> bool:
+        """Whether a mask, a lesion table or a candidate's label says what in it is a lesion."""
+        labelled = any(mark.label is not None for mark in self.candidates or ())
+        return bool(self.mask or self.lesions or labelled)
+
     def read(self) -> Video | Volume:
         return read_source(self.image) if isinstance(self.image, Source) else self.image
 

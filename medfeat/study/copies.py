@@ -52,16 +52,11 @@ def detection_problems(
                 "lesions of a scan in one row. Keep one row, with | between its masks or segments."
             )
     keys = {n: (cases[n].patient, exam) for n, exam in exams.items() if exam}
-    marked = {key: cases[n] for n, key in keys.items() if _marks_lesions(cases[n])}
+    marked = {key: cases[n] for n, key in keys.items() if cases[n].has_truth}
     for number, key in keys.items():
-        if key in marked and not _marks_lesions(case := cases[number]):
+        if key in marked and not (case := cases[number]).has_truth:
             problems.append(
                 f"{case.where} is another series of the examination in {marked[key].where}, and "
                 "would count as free of its lesions. Remove the row, or give it a mask too."
             )
     return problems
-
-
-def _marks_lesions(case: Case) -> bool:
-    labelled = any(mark.label is not None for mark in case.candidates or ())
-    return bool(case.mask or case.lesions or labelled)

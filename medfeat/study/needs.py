@@ -7,10 +7,7 @@ from medfeat.study.tables import missing_column
 
 def has_truth(study: Study) -> bool:
     """Whether anything says which candidates are lesions."""
-    return any(
-        case.mask or case.lesions or any(mark.label is not None for mark in case.candidates or ())
-        for case in study.cases
-    )
+    return any(case.has_truth for case in study.cases)
 
 
 def check_points(study: Study, at: str) -> None:

@@ -1,6 +1,7 @@
 """The tables of candidates and of lesions, joined to a study's cases."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -48,17 +49,23 @@ def add_lesions(study: Study, source: Any) -> None:
         size = row.number("short_axis_mm") if row["short_axis_mm"] else float("nan")
         if size < 0:
             raise row.fault("short_axis_mm", "a length in millimetres, or nothing if unknown")
-        return Lesion(name, np.array(_position(row)), size or float("nan"), row["label"] or None)
+        label = _composed(row["label"])
+        return Lesion(name, np.array(_position(row)), size or float("nan"), label or None)
 
     found = _by_case(study, table, lesion, "lesions")
     labelled = [
-        replace(case, where=row.where, label=row["label"])
+        replace(case, where=row.where, label=_composed(row["label"]))
         for case in study.cases[:1]
         for row in table.rows
     ]
     spelling = spelt_two_ways([*study.cases, *labelled], "label")
     study.problems = list(dict.fromkeys(study.problems + spelling))
     study.cases = [replace(case, lesions=found[case.name]) for case in study.cases]
+
+
+def _composed(text: str) -> str:
+    """As in the manifest. macOS writes an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _position(row: Row) -> tuple[float, float, float]:
@@ -70,7 +77,7 @@ def _lesion_name(row: Row) -> str:
         raise row.fault("lesion", "a name without ';', which separates lesions in the results")
     # pandas writes a column of whole numbers with gaps as 1.0, and -1 is a common "none".
     whole = _WHOLE_NUMBER.fullmatch(row["lesion"])
-    name = whole[1] if whole else row["lesion"]
+    name = whole[1] if whole else _composed(row["lesion"])
     return "" if name in _NO_LESION else name
 
 
@@ -80,8 +87,11 @@ def _by_case(
     """Rows of other cases are counted and left, so that one table serves any part of a study."""
     found: dict[str, list[Point]] = {case.name: [] for case in study.cases}
     named = {row["case"] for row in table.rows}
-    # A lone file or array has no name that the user chose, so a table of one case must mean it.
-    alias = dict(zip(named, found, strict=True)) if _is_lone(study, named) else {}
+    spelt = {_composed(name): name for name in found}
+    alias = {name: spelt.get(_composed(name), name) for name in named - found.keys()}
+    if _is_lone(study, named):
+        # A lone file or array has no name that the user chose, so a table of one case must mean it.
+        alias = dict(zip(named, found, strict=True))
     strangers: list[Row] = []
     for row in table.rows:
         try:
@@ -124,4 +134,4 @@ def _account_for(
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)|\s", "", name.casefold())
+    return re.sub(r"(?<!\d)0+(?=\d)|\s", "", _composed(name).casefold())

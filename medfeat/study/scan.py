@@ -12,12 +12,10 @@ from medfeat.readers.dicom.survey import Survey, survey
 from medfeat.registry.reading import unreadable
 from medfeat.study.scan_dicom import dicom_cases
 from medfeat.study.scan_files import OtherFiles
-from medfeat.study.scan_findings import Findings, Found, SetAside
+from medfeat.study.scan_findings import Findings, Found
 from medfeat.study.scan_manifest import check_replaceable, write_manifest
 from medfeat.study.scan_patients import name_patients_by_path
 from medfeat.study.scan_volumes import pair_masks
-
-__all__ = ["Findings", "SetAside", "find_cases", "scan"]
 
 _OWN_OUTPUTS = tuple(os.sep + name for name in ("PREDICTIONS.txt", "CHECKED.txt", "pseudonyms.csv"))
 

@@ -30,7 +30,11 @@ def write_manifest(findings: Findings, manifest: Path, overwrite: bool) -> None:
     folder = manifest.resolve().parent
     rows = [
         {column: row.get(column, "") for column in COLUMNS}
-        | {column: _relative(row[column], folder) for column in ("path", "mask") if row.get(column)}
+        | {
+            column: relative_path(row[column], folder)
+            for column in ("path", "mask")
+            if row.get(column)
+        }
         for row in findings.rows
     ]
     earlier = check_replaceable(manifest)
@@ -45,7 +49,8 @@ def write_manifest(findings: Findings, manifest: Path, overwrite: bool) -> None:
     write_csv(manifest, findings.columns, rows)
 
 
-def _relative(path: str, folder: Path) -> str:
+def relative_path(path: str | Path, folder: Path) -> str:
+    """As a manifest in `folder`, which is resolved, names it."""
     # '..' is followed on the disk, so the way up must start from the real folder.
     real = Path(path).parent.resolve() / Path(path).name
     try:

@@ -119,7 +119,7 @@ def test_numbers_that_overflow_are_refused_without_a_warning(tmp_path):
     source = FOLDER / "frames-vlad.model"
     place = step(json.loads(members(source)["model.json"]), "encoder")["state"]["centres"]["$array"]
     centres = {f"arrays/{place}.npy": npy(np.full((5, 18), np.inf, "f4"))}
-    with pytest.raises(medfeat.InputError, match="damaged.*NaN or infinity"):
+    with pytest.raises(medfeat.InputError, match=r"damaged.*NaN or infinity"):
         medfeat.load(rewritten(source, tmp_path / "m", **centres))
 
 

@@ -167,6 +167,13 @@ def test_lesion_tables_with_units_in_the_header_and_a_label_spelt_two_ways(load)
         load(SCANS, lesions=lesions + "02,1,0,0,0,12,Benign")
 
 
+def test_an_accent_is_the_same_however_it_is_encoded(load):
+    manifest = "case,path,label\n\u00e9,v/a.mp4,b\u00e9nin\n02,v/b.mp4,malin"
+    lesions = "case,lesion,x,y,z,label\ne\u0301,1,0,0,0,be\u0301nin\n02,1,0,0,0,"
+    (lesion,) = load(manifest, lesions=lesions).cases[0].lesions
+    assert lesion.label == "b\u00e9nin"
+
+
 def test_lesion_0_means_none_only_where_every_candidate_has_a_number(load):
     for false, true in (("0", "1"), ("", "0")):
         study = load(SCANS, candidates=f"case,x,y,z,lesion\n01,0,0,0,{false}\n01,1,1,1,{true}")

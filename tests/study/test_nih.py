@@ -8,7 +8,7 @@ import pytest
 from medfeat.data.volume import Volume
 from medfeat.errors import InputError
 from medfeat.simulation.dicom import write_segmentation, write_series
-from medfeat.study import nih
+from medfeat.study import nih, nih_download
 
 CASES = [f"MED_LYMPH_{n:03}" for n in range(1, 91)] + [f"ABD_LYMPH_{n:03}" for n in range(1, 87)]
 STUDY = "09-14-2014-ABDLYMPH001-abdominallymphnodes-30274"
@@ -19,7 +19,7 @@ ONES = Volume(np.ones((4, 4, 2), np.uint8), np.eye(4))
 
 def download(shared, folder, names, *, newer=False):
     """The real companion files, with tiny simulated scans in the place of the real ones."""
-    for part in (nih.ANNOTATIONS, nih.CANDIDATES):
+    for part in (nih_download.ANNOTATIONS, nih_download.CANDIDATES):
         shutil.copytree(
             shared / "nih-companion" / part, folder / part, copy_function=shutil.copyfile
         )
@@ -34,9 +34,9 @@ def download(shared, folder, names, *, newer=False):
         if newer:
             write_segmentation(series.parent / SEG, ONES, images)
         else:
-            (folder / nih.MASKS / name).mkdir(parents=True)
+            (folder / nih_download.MASKS / name).mkdir(parents=True)
             mask = nibabel.Nifti1Image(ONES.array, np.diag([-1, -1, 1, 1]))
-            mask.to_filename(folder / nih.MASKS / name / f"{name}_mask.nii.gz")
+            mask.to_filename(folder / nih_download.MASKS / name / f"{name}_mask.nii.gz")
     return folder
 
 
@@ -88,7 +88,9 @@ def test_positions_are_lps_and_sizes_are_short_axes(whole, shared):
         1,
     ]
     assert np.abs(lesions.loc["ABD_LYMPH_001", ["x", "y", "z"]] - expected).max(axis=1).min() < 1e-3
-    (sizes,) = (shared / "nih-companion" / nih.ANNOTATIONS / "ABD_LYMPH_001").glob("*sizes.txt")
+    (sizes,) = (shared / "nih-companion" / nih_download.ANNOTATIONS / "ABD_LYMPH_001").glob(
+        "*sizes.txt"
+    )
     assert lesions.short_axis_mm["ABD_LYMPH_001"].tolist() == np.loadtxt(sizes)[:, 0].tolist()
     assert np.isnan(lesions.short_axis_mm["MED_LYMPH_010"])
 
@@ -117,10 +119,10 @@ def test_the_newer_download_takes_its_masks_from_the_seg_series(few, tmp_path):
 
 
 def test_only_the_collection_is_recognised(few, shared, tmp_path):
-    assert nih.recognise(few)
-    assert nih.recognise(few.parent)
-    assert not nih.recognise(shared / "lidc-cubes")
-    assert not nih.recognise(tmp_path / "nothing")
+    assert nih_download.recognise(few)
+    assert nih_download.recognise(few.parent)
+    assert not nih_download.recognise(shared / "lidc-cubes")
+    assert not nih_download.recognise(tmp_path / "nothing")
 
 
 def test_an_edited_table_is_never_overwritten(few, tmp_path):
@@ -145,7 +147,7 @@ def test_faults_in_the_download_are_explained(few, tmp_path):
         with pytest.raises(InputError, match=words):
             nih.write_tables(few, tmp_path / "manifest.csv")
 
-    ids = few / nih.CANDIDATES / "MED_LYMPH_001" / "MED_LYMPH_001_posCADe_grtIDs.txt"
+    ids = few / nih_download.CANDIDATES / "MED_LYMPH_001" / "MED_LYMPH_001_posCADe_grtIDs.txt"
     for content, words in [("102", "damaged"), ("a\nb\nc", "damaged"), ("101\n102\n109", "cite")]:
         ids.write_text(content)
         refused(words)
@@ -155,6 +157,6 @@ def test_faults_in_the_download_are_explained(few, tmp_path):
     refused("lacks MED_LYMPH_001")
     shutil.rmtree(few / "manifest-1680277513580")
     refused("none of its scans")
-    shutil.rmtree(few / nih.CANDIDATES)
+    shutil.rmtree(few / nih_download.CANDIDATES)
     refused("lacks the NIH collection's MED_ABD_LYMPH_CANDIDATES")
     assert not list(tmp_path.glob("*.csv"))
