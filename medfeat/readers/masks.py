@@ -68,17 +68,12 @@ def paint(drawings: Sequence[Drawing], like: Volume, segment: str | None = None)
     for piece in drawing.pieces(labels):
         notes += _check_inside(drawing, piece, like)
         box, values = place(piece, like)
-        target, inside = array[box], values != 0
-        under, over = target[inside], values[inside]
-        if len(clashes := np.flatnonzero((under != 0) & (under != over))):
-            one, other = (drawing.segments[int(side[clashes[0]])] for side in (under, over))
-            raise InputError(
-                f"In {drawing.name} the segments '{one}' and '{other}' overlap, so they cannot "
-                f"share one mask. {_choices(drawing)}"
-            )
-        target[inside] = over
+        target = array[box]
+        if target.any():
+            _check_apart(drawing, target, values)
+        np.bitwise_or(target, values, out=target, casting="unsafe")
         drawn |= labels_in(piece.array)
-        placed |= labels_in(over)
+        placed |= labels_in(values)
     notes += _check_present(drawing, labels, drawn, placed, segment)
     return Volume(
         array,
@@ -107,6 +102,15 @@ def _choices(drawing: Drawing, without: Sequence[int] = ()) -> str:
         return "It holds nothing else; give another mask."
     choices = ", ".join(f"'{drawing.choice(label)}'" for label in labels[:60])
     return f"Choose one with 'segment': {choices}{', ...' if len(labels) > 60 else '.'}"
+
+
+def _check_apart(drawing: Drawing, under: np.ndarray, over: np.ndarray) -> None:
+    if len(clashes := np.flatnonzero((under != 0) & (over != 0) & (under != over))):
+        one, other = (drawing.segments[int(side.flat[clashes[0]])] for side in (under, over))
+        raise InputError(
+            f"In {drawing.name} the segments '{one}' and '{other}' overlap, so they cannot "
+            f"share one mask. {_choices(drawing)}"
+        )
 
 
 def _check_inside(drawing: Drawing, piece: Volume, like: Volume) -> list[str]:

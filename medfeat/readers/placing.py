@@ -53,6 +53,8 @@ def place(labels: Volume, like: Volume) -> tuple[tuple[slice, ...], np.ndarray]:
         values = labels.array
         for axis, other in enumerate(follows):
             wanted = np.floor(first[axis] + steps[axis, other] * np.arange(size[other])).astype(int)
+            if np.array_equal(wanted, np.arange(shape[axis])):
+                continue
             values = values.take(wanted, axis, mode="clip")
             np.moveaxis(values, axis, 0)[(wanted < 0) | (wanted >= shape[axis])] = 0
         return box, values.transpose(np.argsort(follows))
@@ -99,7 +101,6 @@ def overhang(labels: Volume, like: Volume) -> Overhang | None:
 
 
 def labels_in(array: np.ndarray) -> set[int]:
-    used = array[array != 0]
-    if not used.size:
-        return set()
-    return {int(used[0])} if used.min() == used.max() else set(np.unique(used).tolist())
+    """The values other than zero. Looks only at the first of each run, since masks have few."""
+    flat = array.ravel()
+    return set(np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])).tolist()) - {0}

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ class TiffVideo(Video):
             first = tiff.pages.first
             check_frame_size(first.imagelength, first.imagewidth, str(path))
             self._check_complete(tiff)
-            count = self._count_frames(tiff)
+            still = self._is_still(tiff)
             self.levels = Levels.of(first.dtype, self._stored(tiff), str(path))
             bits = self.levels.bits
             if first.photometric == PHOTOMETRIC.PALETTE:
@@ -46,7 +47,7 @@ class TiffVideo(Video):
             imagej = tiff.imagej_metadata or {}
             in_seconds = str(imagej.get("tunit", "sec")).startswith("s")
             fps = frame_rate(in_seconds, imagej.get("finterval")) or frame_rate(imagej.get("fps"))
-            super().__init__(fps=fps, bits=bits, still=count == 1)
+            super().__init__(fps=fps, bits=bits, still=still)
             # A still is decoded at once and handed over, which spares parsing the file twice.
             self._loaded = list(self._pictures(tiff)) if self.still else []
         self.fills_range |= self.levels.fills_range
@@ -100,7 +101,8 @@ class TiffVideo(Video):
             pixels = 2**self.bits - 1 - pixels
         return opaque(pixels)
 
-    def _count_frames(self, tiff: Any) -> int:
+    def _is_still(self, tiff: Any) -> bool:
+        """Refuses a file whose frames are unclear."""
         first, series = tiff.pages.first, tiff.series[0]
         decoded_as_rgb = first.photometric == PHOTOMETRIC.YCBCR and first.compression in (6, 7)
         if first.photometric > PHOTOMETRIC.PALETTE and not decoded_as_rgb:
@@ -124,8 +126,8 @@ class TiffVideo(Video):
                 f"{self._path} is part of a set of several images. Export each as one file."
             )
         if series.is_truncated:
-            return math.prod(further.values())
-        return sum(1 for _ in _full_pages(tiff))
+            return not further
+        return len(list(islice(_full_pages(tiff), 2))) == 1
 
     def _check_pieces(self, page: Any, file_size: int) -> None:
         """tifffile takes whatever memory a strip or tile claims, and makes up absent ones."""
