@@ -12,6 +12,7 @@ from medfeat.readers.dicom.pixels import stored_frames
 from medfeat.readers.dicom.planes import Plane, Slicing, blocks
 from medfeat.readers.dicom.references import References, codes, name_segments
 from medfeat.readers.dicom.slices import Slice, slices_of
+from medfeat.readers.dicom.spacing import offsets
 from medfeat.readers.drawing import Drawing
 from medfeat.readers.placing import labels_in, occupied_box
 from medfeat.readers.voxels import check_size, is_plausible
@@ -34,7 +35,7 @@ class Segmentation(Drawing):
                 f"{self.name} has frames with no valid position, orientation or pixel spacing. "
                 "Export the segmentation again."
             )
-        check_size([len({frame.position for frame in self._frames}), *header.shape], self.name)
+        check_size([len(set(offsets(self._frames).round(1))), *header.shape], self.name)
         names = {
             item.integer("SegmentNumber") or 0: header.text("SegmentLabel", item)
             for item in tags.items("SegmentSequence")
@@ -106,13 +107,13 @@ class Segmentation(Drawing):
         Empty frames may be absent, so the gaps alone do not tell; nor do the tags, which writers
         often copy from the scan, right or wrong.
         """
-        offsets = slicing.distinct(np.array([frame.position for frame in frames]) @ slicing.normal)
-        gaps = np.diff(offsets)
+        along = slicing.distinct(offsets(frames))
+        gaps = np.diff(along)
         closest = float(gaps[gaps < 1.05 * gaps.min()].mean()) if len(gaps) else np.inf
         between = abs(frames[0].measures.number("SpacingBetweenSlices") or 0)
         between *= is_plausible([between])
         stated = between or frames[0].thickness or slicing.spacing
-        if slicing.holds(offsets):
+        if slicing.holds(along):
             coarser = stated > 1.5 * slicing.spacing and (
                 abs(closest / stated - 1) < 0.05 or (between and closest > stated)
             )
