@@ -63,7 +63,8 @@ def calibrate(
     observed = np.array([len(np.unique(patients[labels == place])) for place in range(classes)])
     weights = (observed.sum() / classes / np.maximum(counts, 1))[labels, None]
     # Platt's softened targets keep the slope finite when the inner folds make no mistake.
-    doubt = (1 / (observed + 2))[labels, None] / 2
+    independent = np.minimum(observed / _likeness(evidence, labels, patients), counts)
+    doubt = (1 / (independent + 2))[labels, None] / 2
     truth = np.eye(classes)[labels]
     targets = truth * (1 - doubt) + (1 - truth) * doubt / (classes - 1)
 
@@ -90,6 +91,25 @@ def threshold_for_rate(false_scores: np.ndarray, scans: int, rate: float) -> flo
     """The score that at most `rate` false candidates a scan exceed; None if there are fewer."""
     allowed = int(rate * scans)
     return float(np.sort(false_scores)[-1 - allowed]) if allowed < len(false_scores) else None
+
+
+def _likeness(evidence: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> float:
+    """A patient's rows tell as much as 1 / this many independent ones (Kish, 1965).
+
+    It is the variance of the true class's lead among patients, over that among rows. Few patients
+    measure that badly, so one more is counted whose rows are all alike.
+    """
+    own = np.eye(evidence.shape[1], dtype=bool)[labels]
+    lead = evidence[own] - np.where(own, -np.inf, evidence).max(axis=1)
+    keys = patients * evidence.shape[1] + labels
+    _, first, cells, sizes = np.unique(keys, True, True, True)
+    means, classes = np.bincount(cells, lead) / sizes, labels[first]
+    centres = np.bincount(classes, means)[classes] / np.bincount(classes)[classes]
+    freedom = len(means) - len(set(classes.tolist()))
+    among = ((means - centres) ** 2).sum() / max(freedom, 1)
+    within = ((lead - means[cells]) ** 2).sum() / max(len(lead) - len(means), 1)
+    total = among + within * (1 - 1 / sizes).mean()
+    return float((freedom * among / total + 1) / (freedom + 1)) if total else 1.0
 
 
 def _evidence(scores: np.ndarray, probabilities: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ from medfeat.study.needs import has_truth, require_column
 
 MAX_CLASSES = 100
 _NEGATIVE = {"healthy", "normal", "benign", "negative", "neg", "control", "physiological", "absent"}
+_DISEASE = ("cancer", "carcinom", "adenocarcinom", "malign", "metasta", "neoplas", "tumo", "abnorm")
 _DENIALS = {"no", "not", "non", "without"}
 
 
@@ -63,12 +64,12 @@ def _negativity(name: str, others: set[str]) -> int:
         if _NEGATIVE.intersection(words):
             return -1
         return 3 * (denied != {"non"} or _denies(words, others))
-    return (
-        3
-        if _denies(words, others) or words in (["0"], ["false"])
-        else 2 * bool(_NEGATIVE & {*words})
-    )
+    if _denies(words, others) or words in (["0"], ["false"]) or words[-1:] == ["free"]:
+        return 3
+    return 2 if _NEGATIVE.intersection(words) else -any(w.startswith(_DISEASE) for w in words)
 
 
 def _denies(words: list[str], others: set[str]) -> bool:
-    return "".join(words) in {"non" + re.sub(r"[\W_]", "", other.casefold()) for other in others}
+    before, _, denied = "".join(words).partition("non")
+    names = {re.sub(r"[\W_]", "", other.casefold()) for other in others}
+    return not before and (denied in names or denied.startswith(_DISEASE))

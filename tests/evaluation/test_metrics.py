@@ -141,6 +141,16 @@ def test_calibration_recovers_the_true_probability_and_the_balanced_threshold():
     )
 
 
+@pytest.mark.parametrize(("between", "low", "high"), [(0.02, 0.95, 0.99), (1, 0.85, 0.9)])
+def test_few_patients_leave_less_doubt_where_they_are_alike(between, low, high):
+    random, patients = np.random.default_rng(0), np.arange(8).repeat(100)
+    noise = between**0.5 * random.normal(size=(8, 4))[patients]
+    noise += (1 - between) ** 0.5 * random.normal(size=(800, 4))
+    scores = 12 * np.eye(4)[patients % 4] + noise
+    found = calibrate(scores, patients % 4, patients, False).probability(scores)
+    assert low < found.max(axis=1).mean() < high
+
+
 def test_the_detection_threshold_lets_the_asked_rate_through():
     scores = np.arange(100.0)
     assert (scores > threshold_for_rate(scores, scans=10, rate=3)).sum() == 30

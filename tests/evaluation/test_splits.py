@@ -104,6 +104,12 @@ def test_impossible_folds_are_refused(rows, plan, message):
         ("non-reactive", "reactive"),
         ("nontumour", "tumour"),
         ("normal", "not normal"),
+        ("reactive", "metastatic"),
+        ("inflammation", "cancer"),
+        ("non-neoplastic", "adenoma"),
+        ("cancer-free", "cancer"),
+        ("normal", "free fluid"),
+        ("normal", "non-small-cell carcinoma"),
     ],
 )
 def test_the_score_speaks_for_disease(pair):
