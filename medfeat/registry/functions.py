@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar, overload
 
@@ -13,6 +14,7 @@ from medfeat.descriptors.channels import channels_parameter, feature_names
 from medfeat.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_TRIAL_SIDES = (105, 128)
 
 
 @overload
@@ -85,12 +87,24 @@ class _OfTile(_OfBag):
 
     def names(self, channels: Sequence[str], size: tuple[int, int]) -> list[str]:
         features = [
-            f"{key}_{place}".lstrip("_") if count > 1 or key == "" else str(key)
-            for key, count in self._layout(size).items()
-            for place in range(count)
+            f"{key}_{place}".lstrip("_") if math.prod(shape) > 1 or key == "" else str(key)
+            for key, shape in self._layout(size).items()
+            for place in range(math.prod(shape))
         ]
         prefix = self._medfeat_name.replace("-", "_")
         return feature_names(prefix, features, self._chosen, channels)
+
+    @property
+    def keeps_image(self) -> bool:
+        """Whether it returns a picture: rows and columns that follow the tile's, or every pixel."""
+        try:
+            small, large = (self._layout((side, side)).values() for side in _TRIAL_SIDES)
+        except Exception:  # It is meant for other tiles.
+            return False
+        return any(
+            one != other and (len(one) > 1 or one == (_TRIAL_SIDES[0] ** 2,))
+            for one, other in zip(small, large, strict=False)
+        )
 
     def _row(self, tile: np.ndarray) -> np.ndarray:
         result = self._call(tile)
@@ -104,13 +118,13 @@ class _OfTile(_OfBag):
             raise ValueError("its dict has other keys for another tile. Always return them all")
         return np.concatenate([np.ravel(result[key]) for key in keys])
 
-    def _layout(self, size: tuple[int, ...]) -> dict[Any, int]:
-        """How many numbers go by each name, judging by a tile of noise."""
+    def _layout(self, size: tuple[int, ...]) -> dict[Any, tuple[int, ...]]:
+        """The shape of what goes by each name, judging by a tile of noise."""
         known = vars(self).setdefault("_layouts", {})
         if size not in known:
             result = self._call(np.random.default_rng(0).random(size, np.float32))
             named = result if isinstance(result, Mapping) else {"": result}
-            known[size] = {key: np.size(value) for key, value in named.items()}
+            known[size] = {key: np.shape(value) for key, value in named.items()}
         return known[size]
 
 

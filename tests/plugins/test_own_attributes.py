@@ -3,12 +3,15 @@
 import importlib
 import json
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
 import medfeat
+from medfeat.models.sharing import refuse_stored_images
+from medfeat.pipeline.spec import load_spec
 from medfeat.plugin import register, unregister_all
 
 WHOLE = {"name": "patches", "size": "whole"}
@@ -52,3 +55,21 @@ def test_parameters_may_have_any_name_and_a_path_among_them_is_not_shared(tmp_pa
     for name in ("pipeline.json", "metrics.json", "report.html"):
         assert "Smith" not in (tmp_path / "run" / name).read_text("utf-8")
     assert len(json.loads((tmp_path / "run" / "metrics.json").read_bytes())["results"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("function", "is_picture"),
+    [
+        (lambda tile: tile[1:] - tile[:-1], True),
+        (lambda tile: {"mean": tile.mean(), "small": tile[::4, ::4]}, True),
+        (lambda tile: tile.ravel(), True),
+        (lambda tile: np.histogram2d(tile[0], tile[1], 4)[0], False),
+        (lambda tile: tile.mean(axis=0), False),
+    ],
+)
+def test_a_function_that_returns_a_picture_is_kept_out_of_model_files(function, is_picture):
+    register(function, "mine")
+    steps = load_spec({"descriptors": ["mine"], "encoder": "vlad"}).single("train")
+    refused = pytest.raises(medfeat.InputError, match="training images into the model file")
+    with refused if is_picture else nullcontext():
+        refuse_stored_images(steps)
