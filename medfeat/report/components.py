@@ -23,6 +23,10 @@ class Component:
     citation: str
     settings: list[Setting]
 
+    @property
+    def settings_text(self) -> str:
+        return ", ".join(f"{setting.name} {setting.value}" for setting in self.settings)
+
 
 def describe(step: Step) -> Component:
     component = step.component

@@ -21,10 +21,7 @@ class ShownModel(Model):
             f"Trained on {counted(self.cases, 'cases')} of {counted(self.patients, 'patients')}, "
             f"with these {self.at}: {', '.join(f'{count:,} {name}' for name, count in counts)}."
         )
-        rows = [
-            Row([part.kind, part.name, ", ".join(f"{s.name} {s.value}" for s in part.settings)])
-            for part in map(describe, fitted.steps)
-        ]
+        rows = [Row([c.kind, c.name, c.settings_text]) for c in map(describe, fitted.steps)]
         return str(
             render(
                 "notebook.html",

@@ -185,8 +185,7 @@ def settings_table(found: Findings) -> Table:
         for name, components in found.others.items()
     }
     records = [
-        {"step": c.kind, "component": c.name}
-        | {"settings": ", ".join(f"{s.name} {s.value}" for s in c.settings)}
+        {"step": c.kind, "component": c.name, "settings": c.settings_text}
         | ({"pipeline": name} if differing else {})
         for name, components in ({found.best["pipeline"]: found.components} | differing).items()
         for c in components

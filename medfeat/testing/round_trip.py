@@ -7,7 +7,7 @@ from typing import Any
 from medfeat.api.training import load, train
 from medfeat.data.bag import Sampling
 from medfeat.models.model import Model
-from medfeat.testing.probes import Probe
+from medfeat.testing.probes.base import Probe
 from medfeat.testing.rules import MODEL_FILE, hold, rule
 from medfeat.testing.values import same
 

@@ -12,7 +12,8 @@ from medfeat.errors import ComponentError, InputError
 from medfeat.pipeline.state import join_state, split_state
 from medfeat.pipeline.steps import Step
 from medfeat.registry.blame import explained, plugin_faults
-from medfeat.testing.probes import Images, Probe
+from medfeat.testing.probes.base import Probe
+from medfeat.testing.probes.images import Images
 from medfeat.testing.samples import PATIENTS
 from medfeat.testing.values import same, snapshot
 
