@@ -39,25 +39,30 @@ def find(
     two small ones.
     """
     findings: list[Finding] = []
+    boxes = np.empty((len(positions), 2, 3))
+
+    def meeting(low: np.ndarray, high: np.ndarray) -> list[Finding]:
+        starts, stops = boxes[: len(findings)].swapaxes(0, 1)
+        return [findings[n] for n in np.flatnonzero(((low < stops) & (high > starts)).all(axis=1))]
+
     # Ties go by position, so that the order of the candidates changes nothing.
     order = np.lexsort((*positions.T, -scores))
     for index in order[scores[order] >= threshold].tolist():
         point = positions[index]
-        if holder := next((old for old in findings if old.outline.nearest(point)), None):
+        around = meeting(volume.lps_to_index(point) - 1, volume.lps_to_index(point) + 1)
+        if holder := next((old for old in around if old.outline.nearest(point)), None):
             holder.candidates.append(index)
             continue
         new = Finding(point, outline_at(volume, point, window), [index])
-        if near := [old for old in findings if _boxes_meet(old.outline, new.outline)]:
+        start = volume.lps_to_index(new.outline.affine[:3, 3]).round()
+        box = start, start + new.outline.array.shape
+        if near := meeting(*box):
             voxels = new.voxels
             taken = np.array([old.outline.nearest(voxels) for old in near])
             if taken.any(axis=0).mean() >= SAME_LESION:
                 near[taken.sum(axis=1).argmax()].candidates.append(index)
                 continue
             new.outline.array[new.outline.array.nonzero()] = ~taken.any(axis=0)
+        boxes[len(findings)] = box
         findings.append(new)
     return findings
-
-
-def _boxes_meet(one: Volume, other: Volume) -> bool:
-    start = one.lps_to_index(other.affine[:3, 3]).round()
-    return bool((start < one.array.shape).all() and (start + other.array.shape > 0).all())

@@ -97,10 +97,11 @@ def _compose(pixels: np.ndarray, annotation: Annotation, trace: deque[float | No
     picture = Image.fromarray(pixels)
     zoom = np.clip(max(picture.size), *SIDES) / max(picture.size)
     width, height = (max(1, round(side * zoom)) for side in picture.size)
-    picture = picture.resize((width, height), Image.Resampling.BILINEAR).convert("RGB")
+    picture = picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=1)
+    picture = picture.convert("RGB")
     if annotation.heat and len(annotation.heat.corners) > 1:  # One window would tint everything.
         tint = Image.fromarray(_tint(annotation.heat, annotation.focus))
-        tint = tint.resize(picture.size, Image.Resampling.BILINEAR)
+        tint = tint.resize(picture.size, Image.Resampling.NEAREST)
         picture.paste(tint, mask=tint)
     canvas = Image.new("RGB", (max(SIDES[0], width + width % 2), height + height % 2 + PANEL))
     canvas.paste(picture, ((canvas.width - width) // 2, 0))
@@ -118,8 +119,9 @@ def _tint(heat: Heat, focus: int) -> np.ndarray:
         total[top:bottom, left:right] += 2 * value - 1
         cover[top:bottom, left:right] += 1
     mean = total / cover.clip(1)
-    colours = np.where(mean[..., None] > 0, ORANGE, BLUE)
-    return np.dstack([colours, np.abs(mean) * _OPACITY * 255]).astype(np.uint8)
+    tint = np.array([(*BLUE, 0), (*ORANGE, 0)], np.uint8).take(mean > 0, axis=0)
+    tint[..., 3] = np.abs(mean) * _OPACITY * 255
+    return tint
 
 
 def _draw_panel(canvas: "Image", annotation: Annotation, trace: deque[float | None]) -> None:

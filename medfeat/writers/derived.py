@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, config
+from pydicom.charset import convert_encodings, default_encoding
 from pydicom.sr.coding import Code
 from pydicom.uid import ExplicitVRLittleEndian
 from pydicom.valuerep import format_number_as_ds
@@ -75,6 +76,11 @@ class SourceSeries:
                 derived.add(self.identity[keyword])
         derived.file_meta = FileMetaDataset()
         derived.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        # Or else pydicom would parse the sequences that are encoded already, to encode them again.
+        named = derived.get("SpecificCharacterSet")
+        derived.set_original_encoding(
+            False, True, convert_encodings(named) if named else default_encoding
+        )
         derived.save_as(path, enforce_file_format=True)
 
 
@@ -103,8 +109,12 @@ def reference(sop_class: str, uid: str, **more: Any) -> Dataset:
 
 def coded(code: Code) -> list[Dataset]:
     """The value of a code sequence."""
+    return [dataset(**code_item(code))]
+
+
+def code_item(code: Code) -> dict[str, Any]:
     scheme = code.scheme_designator
-    return [dataset(CodeValue=code.value, CodingSchemeDesignator=scheme, CodeMeaning=code.meaning)]
+    return {"CodeValue": code.value, "CodingSchemeDesignator": scheme, "CodeMeaning": code.meaning}
 
 
 def decimals(values: np.ndarray | float) -> list[str]:

@@ -1,6 +1,5 @@
 """Outlines as a binary DICOM SEG on the slices of the source series."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,13 +17,14 @@ from medfeat.writers.derived import (
     VERSION,
     SourceFrame,
     SourceSeries,
+    code_item,
     coded,
     dataset,
     decimals,
     new_object,
     quietly,
-    reference,
 )
+from medfeat.writers.sequences import Item, encoded_sequence
 
 SERIES_NUMBER = 9901
 ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
@@ -32,6 +32,7 @@ LESION = Code("52988006", "SCT", "Lesion")
 _ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 _SEGMENTATION = Code("113076", "DCM", "Segmentation")
 _SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
+_PER_FRAME = "PerFrameFunctionalGroupsSequence"
 _BINARY = {
     "ImageType": ["DERIVED", "PRIMARY"],
     "SegmentationType": "BINARY",
@@ -67,12 +68,14 @@ def write_seg(
     def new_uid(role: str) -> str:
         return generate_uid(entropy_srcs=[*seed, role] if seed else None)
 
-    planes = _label_planes(source, segments)
-    shown = {place: np.unique(plane[plane > 0]).tolist() for place, plane in planes.items()}
-    # A SEG must have a frame, even if it is empty.
-    frames = sorted((n, place) for place in shown for n in shown[place]) or [(1, min(planes))]
-    ranks = {place: rank for rank, place in enumerate(planes, 1)}
-    bits = np.packbits([planes[place] == number for number, place in frames], bitorder="little")
+    shown = _frames(source, segments)
+    frames = list(shown) or [(1, 0)]  # A SEG must have a frame, even if it is empty.
+    ranks = {place: rank for rank, place in enumerate(sorted({place for _, place in frames}), 1)}
+    size = source.shape[0] * source.shape[1]
+    bits = np.zeros(-(-len(frames) * size // 16) * 2, np.uint8)
+    for frame, pixels in enumerate(shown.values()):
+        places, shifts = np.divmod(frame * size + pixels, 8)
+        np.bitwise_or.at(bits, places, (1 << shifts).astype(np.uint8))
     with quietly():
         images = source.images()
         seg = new_object(
@@ -97,10 +100,6 @@ def write_seg(
                 for number, segment in enumerate(segments, 1)
             ],
             SharedFunctionalGroupsSequence=[_shared_groups(source)],
-            PerFrameFunctionalGroupsSequence=[
-                _frame_groups(source.frames[place], number, ranks[place])
-                for number, place in frames
-            ],
             NumberOfFrames=len(frames),
             Rows=source.shape[0],
             Columns=source.shape[1],
@@ -108,20 +107,23 @@ def write_seg(
             **_dimensions(new_uid("dimensions")),
             **_BINARY,
         )
-        seg.add_new("PixelData", "OB", bits.tobytes() + bytes(len(bits) % 2))
+        groups = (_frame_groups(source.frames[place], n, ranks[place]) for n, place in frames)
+        seg[_PER_FRAME] = encoded_sequence(_PER_FRAME, groups)
+        seg.add_new("PixelData", "OB", bits.tobytes())
         source.save(seg, path)
     return seg
 
 
-def _label_planes(source: SourceSeries, segments: Sequence[Segment]) -> dict[int, np.ndarray]:
-    """The segment of each pixel, for the slices that have any, or else for the first."""
-    dtype = np.min_scalar_type(len(segments))
-    planes: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(source.shape, dtype))
-    for number, segment in enumerate(segments, 1):
-        if segment.outline is not None:
-            for place, pixels in _on_slices(source, segment.outline).items():
-                planes[place][tuple(pixels)] = number
-    return dict(sorted(planes.items())) or {0: planes[0]}
+def _frames(source: SourceSeries, segments: Sequence[Segment]) -> dict[tuple[int, int], np.ndarray]:
+    """The flat indices of each segment's pixels on each slice. Later segments lie on top."""
+    frames, taken = {}, dict[int, np.ndarray]()
+    for number, (_, outline, *_) in reversed(list(enumerate(segments, 1))):
+        for place, cut in _on_slices(source, outline).items() if outline else ():
+            pixels = cut[0] * source.shape[1] + cut[1]
+            others = taken.get(place, pixels[:0])
+            if len(pixels := pixels[~np.isin(pixels, others)]):
+                frames[number, place], taken[place] = pixels, np.append(others, pixels)
+    return dict(sorted(frames.items()))
 
 
 def _on_slices(source: SourceSeries, outline: Volume) -> dict[int, np.ndarray]:
@@ -205,20 +207,20 @@ def _shared_groups(source: SourceSeries) -> Dataset:
     return dataset(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
 
 
-def _frame_groups(frame: SourceFrame, segment: int, rank: int) -> Dataset:
-    image = reference(
-        frame.sop_class,
-        frame.uid,
-        SpatialLocationsPreserved="YES",
-        PurposeOfReferenceCodeSequence=coded(_SOURCE_IMAGE),
-    )
+def _frame_groups(frame: SourceFrame, segment: int, rank: int) -> Item:
+    image: Item = {
+        "ReferencedSOPClassUID": frame.sop_class,
+        "ReferencedSOPInstanceUID": frame.uid,
+        "SpatialLocationsPreserved": "YES",
+        "PurposeOfReferenceCodeSequence": [code_item(_SOURCE_IMAGE)],
+    }
     if frame.number is not None:
-        image.ReferencedFrameNumber = frame.number
-    return dataset(
-        DerivationImageSequence=[
-            dataset(SourceImageSequence=[image], DerivationCodeSequence=coded(_SEGMENTATION))
+        image["ReferencedFrameNumber"] = frame.number
+    return {
+        "DerivationImageSequence": [
+            {"SourceImageSequence": [image], "DerivationCodeSequence": [code_item(_SEGMENTATION)]}
         ],
-        FrameContentSequence=[dataset(DimensionIndexValues=[segment, rank])],
-        PlanePositionSequence=[dataset(ImagePositionPatient=decimals(frame.position))],
-        SegmentIdentificationSequence=[dataset(ReferencedSegmentNumber=segment)],
-    )
+        "FrameContentSequence": [{"DimensionIndexValues": [segment, rank]}],
+        "PlanePositionSequence": [{"ImagePositionPatient": decimals(frame.position)}],
+        "SegmentIdentificationSequence": [{"ReferencedSegmentNumber": segment}],
+    }
