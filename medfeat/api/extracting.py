@@ -10,12 +10,13 @@ import numpy as np
 
 from medfeat.data.training import State
 from medfeat.errors import InputError
-from medfeat.pipeline.engine import Engine, Trial, open_engine
+from medfeat.pipeline.engine import Engine, open_engine
 from medfeat.pipeline.feature_names import feature_names
 from medfeat.pipeline.flow import Flow, count_flow, flow_sentences
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
 from medfeat.pipeline.steps import Step, Steps
+from medfeat.pipeline.teaching import Trial
 from medfeat.pipeline.upkeep import CacheChoice, mended
 from medfeat.pipeline.workers import Scheduler
 from medfeat.study.cases import Study
@@ -132,27 +133,25 @@ def _table(engine: Engine, nodes: Sequence[Node], output: Path | None) -> Any:
         import pandas
 
         values = pandas.DataFrame(np.concatenate(list(blocks())), columns=names)
-        frame = pandas.concat([pandas.DataFrame(identities), values], axis=1)
+        leading = pandas.DataFrame({name: identities.column(name) for name in identities.names})
+        frame = pandas.concat([leading, values], axis=1)
         frame.attrs |= {"flow": flow, "notes": runs.study.notes}
         return frame
     write_features(output, identities, names, blocks())
-    return Extracted(output, len(identities["case"]), names, flow, runs.study.notes)
+    return Extracted(output, len(identities), names, flow, runs.study.notes)
 
 
 def _identities(engine: Engine, nodes: Sequence[Node], used: Sequence[int]) -> Identities:
     runs = engine.cases
     by_window = nodes[0].step.kind != "encoder"
     labelled = runs.at != "candidates" or has_truth(runs.study)
-    columns: Identities = {name: [] for name in ("case", "patient", "label", "unit", "window")}
+    columns: dict[str, list[Any]] = {name: [] for name in ("case", "patient", "label", "unit")}
+    windows: list[int] = []
     for number in used:
         case, units = runs.study.cases[number], runs.units(nodes[0].sampler, number)
-        counts = units.windows.tolist() if by_window else [1] * len(units)
-        for name, label, count in zip(units.names, units.labels, counts, strict=True):
-            columns["case"] += [case.name] * count
-            columns["patient"] += [case.patient] * count
-            columns["label"] += [label if labelled else ""] * count
-            columns["unit"] += [name] * count
-            columns["window"] += range(count)
-    if not by_window:
-        del columns["window"]
-    return columns
+        columns["case"] += [case.name] * len(units)
+        columns["patient"] += [case.patient] * len(units)
+        columns["label"] += units.labels if labelled else [""] * len(units)
+        columns["unit"] += units.names
+        windows += units.windows.tolist()
+    return Identities(columns, windows if by_window else None)
