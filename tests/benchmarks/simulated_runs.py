@@ -4,6 +4,8 @@ import numpy as np
 import pandas
 
 from medfeat.evaluation.predictions import Tables, class_columns, lesion_table
+from medfeat.evaluation.run import Run
+from medfeat.evaluation.summary import summarise
 from medfeat.study.cases import Case
 
 
@@ -68,3 +70,18 @@ def detected(candidates, count, pipelines=1):
         part["probability"] = 1 / (1 + np.exp(-2 * score))
         parts.append(part.assign(prediction=np.where(score > 0.3, "1", "0")))
     return Tables("candidates", ["0", "1"], pandas.concat(parts), table, lesions), cases
+
+
+def run_of(tables, cases):
+    """With all that a report reads."""
+    rows, patients = next(iter(tables.pipelines.values())), tables.patient_count
+    used = {"patients": patients, "cases": len(cases), "used": len(rows), "set_aside": {}}
+    flow = used | {"cases_without_units": 0, "notes": {}, "classes": {tables.classes[0]: used}}
+    protocol = {"split": "patient", "folds": 6, "seed": 0, "patients_on_both_sides": False}
+    protocol |= {"training_cases": len(cases), "training_patients": patients, "candidates": "given"}
+    metrics = {"format": 1, "name": "simulated", "unit": tables.at, "classes": tables.classes}
+    metrics |= summarise(tables, {}, 0) | {"protocol": protocol, "confounders": [], "notes": []}
+    for result in metrics["results"]:
+        result |= {"flow": flow, "folds": [{"calibration": {"slope": 1}}]}
+    versions = {"medfeat": "0", "python": "3"}
+    return Run(tables, metrics, {"evaluation": {"false_positives": 3}, "versions": versions})
