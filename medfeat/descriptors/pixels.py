@@ -1,7 +1,7 @@
 """The descriptor `pixels`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,9 @@ class Pixels:
         refuse_repeats(self.channels)
 
     def describe(self, bag: Bag) -> np.ndarray:
-        return bag.select(self.channels).as_float().tiles().reshape(len(bag.windows), -1)
+        bag = bag.select(self.channels)
+        # Bytes are cut out first, as they are a quarter of the memory.
+        return replace(bag, planes=bag.tiles()).as_float().planes.reshape(len(bag.windows), -1)
 
     def names(self, channels: Sequence[str], size: tuple[int, int]) -> list[str]:
         places = [f"row{y}_column{x}" for y in range(size[0]) for x in range(size[1])]

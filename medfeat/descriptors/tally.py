@@ -34,32 +34,26 @@ class Plan(NamedTuple):
 
 def plan_boxes(shape: tuple[int, ...], boxes: np.ndarray, bins: int, covered: np.ndarray) -> Plan:
     """Plan for boxes (top, left, bottom, right) of which only the `covered` pixels count."""
-    columns = shape[-1]
-    top, left, bottom, right = boxes.T
-    rows, starts, stops = _stretches(covered)
-    segments = np.column_stack([rows * columns + starts, starts, stops - starts])
-
+    columns, (left, right) = shape[-1], boxes.T[1::2]
+    rows, segments = _stretches(covered)
+    is_cut = np.zeros(columns + 1, bool)
+    is_cut[left] = is_cut[right] = True
     # A lone window is cut in eight too, to give `_sweep` independent counters.
-    cuts = np.union1d(left, right)
-    if len(cuts) < 9:
-        cuts = np.union1d(cuts, np.linspace(cuts[0], cuts[-1], 9).astype(np.int64))
-    strip = np.searchsorted(cuts, np.arange(columns), side="right")
-    first, stop = np.searchsorted(cuts, left) + 1, np.searchsorted(cuts, right) + 1
-    box = np.arange(len(boxes))
-    edges = np.concatenate(
-        [
-            np.column_stack([np.searchsorted(rows, row), box, first, stop, np.full_like(box, sign)])
-            for row, sign in ((top, -1), (bottom, 1))
-        ]
-    )
-    edges = edges[np.argsort(edges[:, 0], kind="stable")]
-    return Plan(_runs(segments), segments, edges, (strip * bins).astype(np.uint32), bins)
+    if len(cuts := is_cut.nonzero()[0]) < 9:
+        is_cut[cuts[0] : cuts[-1] : (cuts[-1] - cuts[0]) // 8 + 1] = True
+    strip = is_cut.cumsum()
+    edges = np.empty((5, 2, len(boxes)), np.int64)
+    edges[0], edges[1] = rows.searchsorted(boxes.T[::2]), np.arange(len(boxes))
+    edges[2], edges[3], edges[4, 0], edges[4, 1] = strip[left], strip[right], -1, 1
+    ordered = edges.reshape(5, -1).T.take(edges[0].argsort(axis=None, kind="stable"), axis=0)
+    return Plan(_runs(segments), segments, ordered, (strip[:-1] * bins).astype(np.uint32), bins)
 
 
 def cover(windows: Windows, inset: tuple[int, int, int, int]) -> tuple[np.ndarray, np.ndarray]:
     """The windows as boxes cut back at (top, left, bottom, right), and the pixels in any box."""
-    origins = windows.origins()
-    boxes = np.hstack([origins + inset[:2], origins + windows.size - inset[2:]])
+    origins, (rows, columns), (top, left, bottom, right) = windows.origins(), windows.size, inset
+    box = np.array([top, left, rows - bottom, columns - right])
+    boxes = origins.take((0, 1, 0, 1), axis=1) + box
     covered = np.zeros(windows.shape, bool)
     tall = covered.reshape(-1, windows.shape[3])
     for top, left, bottom, right in boxes.tolist():
@@ -100,27 +94,33 @@ def as_shares(counts: np.ndarray) -> np.ndarray:
     return shares
 
 
-def _stretches(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, start and stop of every stretch of true values along the last axis."""
-    width = flags.shape[-1] + 2
-    padded = np.zeros((flags.size // flags.shape[-1], width), bool)
+def _stretches(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the segment of every stretch of true values along the last axis."""
+    columns = flags.shape[-1]
+    padded = np.zeros((flags.size // columns, columns + 2), bool)
     padded[:, 1:-1] = flags.reshape(len(padded), -1)
     flat = padded.ravel()
-    rows, columns = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), width)
-    return rows[::2], columns[::2], columns[1::2]
+    changes = (flat[1:] != flat[:-1]).nonzero()[0]
+    rows, starts = np.divmod(changes[::2], columns + 2)
+    segments = [rows * columns + starts, starts, changes[1::2] - changes[::2]]
+    return rows, np.array(segments, np.int64).T.copy()
 
 
+@kernel
 def _runs(segments: np.ndarray) -> np.ndarray:
-    runs: list[list[int]] = []
     end = segments[-1, 0] + segments[-1, 2] if len(segments) else 0
-    for start, _, length in segments.tolist():
-        if not runs or start > runs[-1][1] + _VECTOR:
-            runs.append([start, start])
-        runs[-1][1] = start + length + (runs[-1][0] - start - length) % _VECTOR
-    pieces = [
-        (at, min(at + RUN, stop, end)) for start, stop in runs for at in range(start, stop, RUN)
-    ]
-    return np.array(pieces, np.int64).reshape(-1, 2)
+    runs = np.empty((len(segments) + end // RUN, 2), np.int64)
+    count = segment = 0
+    while segment < len(segments):
+        start = stop = segments[segment, 0]
+        while segment < len(segments) and segments[segment, 0] <= stop + _VECTOR:
+            stop = segments[segment, 0] + segments[segment, 2]
+            stop += (start - stop) % _VECTOR
+            segment += 1
+        for at in range(start, stop, RUN):
+            runs[count, 0], runs[count, 1] = at, min(at + RUN, stop, end)
+            count += 1
+    return runs[:count]
 
 
 @kernel

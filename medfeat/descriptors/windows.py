@@ -78,7 +78,7 @@ class Windows:
             raise InputError(f"A window of {self.size} lies outside the image of {self.shape}.")
         plane, top, left = corners.T
         tops = (plane[:, None] * channels + np.arange(channels)) * rows + top[:, None]
-        return np.column_stack([tops.ravel(), left.repeat(channels)])
+        return np.array([tops.ravel(), left.repeat(channels)]).T.copy()
 
     def inside(self, margin: int = 0) -> np.ndarray:
         """(rows, columns) bool: pixels whose square of this margin is in the image and field."""

@@ -16,7 +16,7 @@ def stretch(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     zero outside the mask. The channels share one map.
     """
     planes, inside = _flat(pixels, mask)
-    return _stretch(planes, inside, 256**pixels.itemsize).reshape(-1, *mask.shape)
+    return _stretch(planes, inside, _levels(planes)).reshape(-1, *mask.shape)
 
 
 def to_8_bits(pixels: np.ndarray, mask: np.ndarray, bits: int) -> np.ndarray:
@@ -24,7 +24,7 @@ def to_8_bits(pixels: np.ndarray, mask: np.ndarray, bits: int) -> np.ndarray:
     planes, inside = _flat(pixels, mask)
     if bits == 8 and planes.dtype == np.uint8:
         return (planes * inside).reshape(-1, *mask.shape)
-    return _map(planes, inside, 256**pixels.itemsize, 0.0, 2.0**bits - 1).reshape(-1, *mask.shape)
+    return _map(planes, inside, _levels(planes), 0.0, 2.0**bits - 1).reshape(-1, *mask.shape)
 
 
 def planar_and_grey(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -32,6 +32,11 @@ def planar_and_grey(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     planes = _split_colours(np.ascontiguousarray(pixels).ravel())
     shape = pixels.shape[:2]
     return planes.reshape(3, *shape).transpose(1, 2, 0), _luma(planes).reshape(shape)
+
+
+def _levels(planes: np.ndarray) -> int:
+    """A table for all 16 bits would cost more than a small picture."""
+    return 256 if planes.dtype == np.uint8 else int(planes.max(initial=0)) + 1
 
 
 def _flat(pixels: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
