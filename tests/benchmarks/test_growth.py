@@ -6,6 +6,8 @@ It writes 30 GB of studies and takes about an hour on two cores.
 import pytest
 
 from medfeat.cores import available
+from medfeat.simulation.recordings import write_recordings
+from medfeat.simulation.scans import write_scans
 from tests.benchmarks import studies
 from tests.benchmarks.processes import command
 
@@ -16,15 +18,23 @@ COMMANDS = ["train", "extract", "predict", "evaluate"]
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    return tmp_path_factory.mktemp("models")
+    """A folder for them. Tiny studies run first, or compiling would flatter the growth."""
+    folder = tmp_path_factory.mktemp("models")
+    for preset, write in (("frames", write_recordings), ("nodes", write_scans)):
+        manifest = write(tiny := folder / f"tiny-{preset}", patients=4)
+        command("train", preset, manifest, "-o", tiny / "model", "--no-cache")
+        command("predict", tiny / "model", manifest, "-o", tiny / "predictions")
+    return folder
 
 
 def run(name, preset, data, folder, model):
     """Cold: with no cache. `extract` and `predict` take the small study's model at both sizes."""
+    # The generator's work is by the scan, and would only hide how the rest grows.
+    train = [preset, *data, "--no-generator", "-o", folder / "model" if model.exists() else model]
     if name in ("extract", "predict") and not model.exists():
-        command("train", preset, *data, "-o", model)
+        command("train", *train)
     words = {
-        "train": [preset, *data, "-o", folder / "model" if model.exists() else model],
+        "train": train,
         "extract": [*data, "--model", model, "-o", folder / "features.parquet"],
         "predict": [model, *data, "-o", folder / "predictions"],
         "evaluate": [preset, *data, "-o", folder / "run"],
@@ -57,10 +67,8 @@ def test_4440_frames_and_ten_times_as_many(tmp_path_factory, tmp_path, models, n
 @pytest.mark.parametrize("name", COMMANDS)
 def test_4200_candidates_and_ten_times_as_many(tmp_path_factory, tmp_path, models, name):
     manifest = studies.study(tmp_path_factory, studies.full_scans, 90, 600)
-    # The generator's work is by the scan, and would only hide how the rest grows.
-    only_given = ["--no-generator"] * (name == "train")
     small, large = (
-        [manifest, "--candidates", manifest.with_name(table), *only_given]
+        [manifest, "--candidates", manifest.with_name(table)]
         for table in ("candidates.csv", "candidates-10x.csv")
     )
     expect_linear(name, "nodes", small, large, tmp_path, models / "nodes")
