@@ -5,7 +5,7 @@ and a pipeline's memory then work as they do on numbers.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,16 +56,26 @@ def cells_of(table: Any, kind: type) -> np.ndarray | None:
 
 
 def sampled(pictures: Any, sampler: Step) -> list[Sampled]:
+    whole = sampler.component.size == "whole"
+    bags = _of_each(pictures, lambda still: list(sample(sampler, {}, still, Sampling())))
+    return [Sampled(bag, whole) for own in bags for bag in own]
+
+
+def adapted(pictures: Any, sampler: Step) -> Step:
+    """With what is left open taken from all the pictures together, as in a run."""
+    measures = _of_each(pictures, lambda still: sampler.component.measure(still, ()))
+    return Step(sampler.entry, sampler.component.adapt(measures, []))
+
+
+def _of_each(pictures: Any, work: Callable[[Video], Any]) -> list[Any]:
     if isinstance(pictures, str | os.PathLike) or not len(pictures):
         raise InputError(_PICTURES)
     if getattr(pictures, "shape", ())[1:] == (1,):  # one column of a table
         pictures = np.asarray(pictures)[:, 0]
-    whole, found = sampler.component.size == "whole", []
+    found = []
     for number, picture in enumerate(pictures):
         try:
-            found += [
-                Sampled(bag, whole) for bag in sample(sampler, {}, _still(picture), Sampling())
-            ]
+            found.append(work(_still(picture)))
         except InputError as error:
             raise InputError(f"Picture {number}: {error}") from error
     return found

@@ -12,7 +12,7 @@ from medfeat.pipeline.applying import apply_to_bag, apply_to_block
 from medfeat.pipeline.feature_names import numbered, step_names
 from medfeat.pipeline.validation import build_step
 from medfeat.sklearn.base import ComponentTransformer
-from medfeat.sklearn.cells import Described, Sampled, cells_of, column, sampled
+from medfeat.sklearn.cells import Described, Sampled, adapted, cells_of, column, sampled
 
 
 class Patches(ComponentTransformer):
@@ -24,7 +24,8 @@ class Patches(ComponentTransformer):
         self._parameters = parameters
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.step_ = self._build()
+        step = self._build()
+        self.step_ = adapted(X, step) if step.adapts else step
         return self
 
     def transform(self, X: Any) -> Any:

@@ -193,3 +193,11 @@ def test_encoders_pass_the_checks_of_scikit_learn(name):
 )
 def test_the_checks_of_scikit_learn_that_need_no_table(transformer, check):
     getattr(estimator_checks, f"check_{check}")(type(transformer).__name__, transformer)
+
+
+def test_pictures_of_mixed_depth_are_all_scaled_alike():
+    dim = np.random.default_rng(0).integers(60, 120, (40, 40)).astype(np.uint8)
+    mixed = [dim, dim.astype(np.uint16) * 16]
+    eight, twelve = Patches(size="whole", scale="auto").fit_transform(mixed)[:, 0]
+    assert eight.bag.planes.max() == 255
+    assert np.array_equal(eight.bag.planes, twelve.bag.planes)
