@@ -21,12 +21,17 @@ class Mixture(NamedTuple):
 
 def nearest_centres(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """For (..., T, D) descriptors, the index of the nearest centre; the lowest at a tie."""
-    return _excess(x, centres).argmin(axis=-1)
+    from medfeat.encoders.loops import least_words
+
+    products = _products(x, centres)
+    flat = products.reshape(-1, *products.shape[-2:])
+    return least_words(flat, np.vecdot(centres, centres) / 2).reshape(x.shape[:-1])
 
 
-def membership(nearest: np.ndarray, words: int) -> np.ndarray:
-    """(..., words, T) bool."""
-    return nearest[..., None, :] == np.arange(words)[:, None]
+def word_counts(nearest: np.ndarray, words: int) -> np.ndarray:
+    """(bags, T) to (bags, words)."""
+    slots = nearest + words * np.arange(len(nearest))[:, None]
+    return np.bincount(slots.ravel(), minlength=len(nearest) * words).reshape(-1, words)
 
 
 def fit_kmeans(x: np.ndarray, words: int, seed: int = 0) -> np.ndarray:
@@ -55,7 +60,9 @@ def fit_mixture(x: np.ndarray, words: int, seed: int = 0) -> Mixture:
         for _, piece in _pieces(x):
             squares = piece * piece
             if density is None:
-                shares = membership(nearest_centres(piece, centres), words).astype(x.dtype)
+                shares = (nearest_centres(piece, centres) == np.arange(words)[:, None]).astype(
+                    x.dtype
+                )
             else:
                 shares, logs = density.posteriors(piece, squares)
                 likelihood += logs.sum(dtype=np.float64) / len(x)
@@ -104,40 +111,40 @@ def _pieces(x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         yield slice(at, at + step), x[at : at + step]
 
 
-def _excess(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Squared distances (..., T, words), less each descriptor's own squared length."""
-    return x @ (-2 * centres.T) + np.vecdot(centres, centres)
+def _products(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(..., words, T). For few words of many features, BLAS is faster with one at a time."""
+    if x.shape[-1] < 32 * len(centres):
+        return centres @ x.mT
+    return (x[..., None, :, :] @ centres[..., None])[..., 0]
 
 
 def _spread_centres(x: np.ndarray, words: int, random: np.random.Generator) -> np.ndarray:
-    lengths = np.vecdot(x, x)[:, None]
+    lengths = np.vecdot(x, x)
     chosen, options = [], random.integers(len(x), size=1)
-    closest = np.full((len(x), 1), np.inf)
+    closest = np.full(len(x), np.inf, x.dtype)
     for _ in range(words):
-        distances = np.minimum(closest, (_excess(x, x[options]) + lengths).clip(0))
-        best = distances.sum(axis=0).argmin()
+        distances = (lengths[options, None] + lengths - 2 * _products(x, x[options])).clip(
+            0, closest
+        )
+        best = distances.sum(axis=1, dtype=np.float64).argmin()
         chosen.append(options[best])
-        closest = distances[:, best, None]
-        reach = closest.cumsum()
+        closest = distances[best]
+        reach = closest.cumsum(dtype=np.float64)
         options = reach.searchsorted(random.random(6 + int(np.log(words))) * reach[-1])
     return x[chosen]
 
 
 def _lloyd(x: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
     """The refined centres, and the sum of squared distances to them."""
+    from medfeat.encoders.loops import move_rows
+
     words = len(centres)
     lengths = np.vecdot(x, x).sum(dtype=np.float64)
     nearest = np.full(len(x), -1)
     sums, before = np.zeros(centres.shape), np.inf
     for _ in range(_MOST_ITERATIONS):
         for rows, piece in _pieces(x):
-            found = nearest_centres(piece, centres)
-            moved = np.flatnonzero(found != nearest[rows])
-            if len(moved):
-                change = membership(found[moved], words).astype(x.dtype)
-                change -= membership(nearest[rows][moved], words)
-                sums += change @ piece[moved]
-                nearest[rows] = found
+            move_rows(piece, nearest_centres(piece, centres), nearest[rows], sums)
         counts = np.bincount(nearest, minlength=words)[:, None]
         means = sums / counts.clip(1)
         centres = np.where(counts > 0, means, centres).astype(x.dtype)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from medfeat.data.training import State
-from medfeat.encoders.blocks import by_pieces, unit_length
+from medfeat.encoders.blocks import as_block, by_pieces
 from medfeat.encoders.clustering import Density, Mixture, fit_mixture
 from medfeat.encoders.codebook import Codebook
-from medfeat.numerics import damaged, standardised, stored
+from medfeat.numerics import damaged, stored
 
 
 def fisher_vector(
@@ -19,7 +19,10 @@ def fisher_vector(
 
     The gradients for all weights come first, then for all means, then for all deviations.
     """
-    return _Gradients(Mixture(weights, means, variances))(descriptors)
+    if not (len(weights), descriptors.shape[-1]) == means.shape == variances.shape:
+        raise ValueError("The means and variances must be (words, features).")
+    vectors = _Gradients(Mixture(weights, means, variances))(as_block(descriptors, np.float64))
+    return vectors.reshape(*descriptors.shape[:-2], vectors.shape[1])
 
 
 class _Gradients:
@@ -29,25 +32,22 @@ class _Gradients:
         self.mixture = mixture
         self.density = Density(mixture, np.dtype(np.float64))
         roots = np.sqrt(mixture.weights)[:, None]
-        self.mean_scale = 1 / (roots * np.sqrt(mixture.variances))
-        self.spread_scale = 1 / (np.sqrt(2) * roots * mixture.variances)
+        self.scales = 1 / (roots * [np.sqrt(mixture.variances), np.sqrt(2) * mixture.variances])
 
-    def __call__(self, descriptors: np.ndarray) -> np.ndarray:
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        from medfeat.encoders.loops import fill_gradients
+
         weights, means, variances = self.mixture
-        x = descriptors.astype(np.float64)
         squares = x * x
         shares, _ = self.density.posteriors(x, squares)
-        mass, first = shares.sum(axis=-1, keepdims=True), shares @ x
-        shift = first - mass * means
-        spread = shares @ squares - means * (first + shift) - mass * variances
-        flat = (*x.shape[:-2], means.size)
-        parts = (
-            (mass[..., 0] - x.shape[-2] * weights) / np.sqrt(weights),
-            (shift * self.mean_scale).reshape(flat),
-            (spread * self.spread_scale).reshape(flat),
-        )
-        vector = np.concatenate(parts, axis=-1)
-        return unit_length(np.copysign(np.sqrt(np.abs(vector)), vector))
+        mass = shares.sum(axis=-1)
+        vectors = np.empty((len(x), len(weights) + 2 * means.size))
+        surplus = (mass - x.shape[1] * weights) / np.sqrt(weights)
+        vectors[:, : len(weights)] = np.copysign(np.sqrt(np.abs(surplus)), surplus)
+        fill_gradients(mass, shares @ x, shares @ squares, means, variances, self.scales, vectors)
+        lengths = np.sqrt(np.vecdot(vectors, vectors))[:, None]
+        vectors *= 1 / np.where(lengths > 0, lengths, 1)
+        return vectors
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,7 @@ class Fisher(Codebook):
         )
         if not (mixture.weights.min() > 0 and mixture.variances.min() > 0):
             raise damaged("mixture")
-        gradients = _Gradients(mixture)
-        return by_pieces(lambda bags: gradients(standardised(bags, state)), block)
+        return by_pieces(_Gradients(mixture), block, state, np.float64)
 
     def names(self, inputs: Sequence[str]) -> list[str]:
         words = [f"fisher_word{word}" for word in range(self.words)]

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medfeat.encoders.blocks import by_pieces
+from medfeat.encoders.blocks import as_block
 
 
 def mean_std(descriptors: np.ndarray) -> np.ndarray:
     """Means, then population deviations (Jaremenko et al., 2015): (..., T, D) to (..., 2D)."""
-    values = descriptors.astype(np.float64)
-    means = values.mean(axis=-2, keepdims=True)
-    values -= means
-    variances = np.square(values, out=values).mean(axis=-2)
-    return np.concatenate([means[..., 0, :], np.sqrt(variances)], axis=-1)
+    from medfeat.encoders.loops import fill_moments
+
+    block = as_block(descriptors, np.result_type(descriptors, np.float32))
+    moments = np.empty((len(block), 2 * block.shape[2]))
+    fill_moments(block, moments)
+    return moments.reshape(*descriptors.shape[:-2], moments.shape[1])
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class MeanStd:
     normalised = False
 
     def encode(self, block: np.ndarray) -> np.ndarray:
-        return by_pieces(mean_std, block)
+        return mean_std(block).astype(np.float32)
 
     def names(self, inputs: Sequence[str]) -> list[str]:
         return [f"{name}_{moment}" for moment in ("mean", "std") for name in inputs]

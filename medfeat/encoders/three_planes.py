@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medfeat.encoders.blocks import by_pieces
-from medfeat.encoders.mean_std import mean_std
+from medfeat.encoders.blocks import as_block
 
 _PARTS = ("axial_middle", "axial_mean", "axial_std", "middle_min", "middle_max", "mean", "std")
 
@@ -17,11 +16,12 @@ def pool_planes(views: np.ndarray) -> np.ndarray:
     Axial views stand apart since scanners resolve them best. A vessel is round in at most one of
     the three middle views, which their least and greatest values show whichever way it runs.
     """
-    count = views.shape[1]
-    middles = views[:, np.array([1, 3, 5]) * count // 6]
-    axial = mean_std(views[:, : max(1, count // 3)])
-    parts = (middles[:, 0], axial, middles.min(axis=1), middles.max(axis=1), mean_std(views))
-    return np.concatenate(parts, axis=1)
+    from medfeat.encoders.loops import fill_three_planes
+
+    views = as_block(views, np.float32)
+    pooled = np.empty((len(views), len(_PARTS) * views.shape[2]), np.float32)
+    fill_three_planes(views, pooled)
+    return pooled
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ThreePlanes:
     normalised = False
 
     def encode(self, block: np.ndarray) -> np.ndarray:
-        return by_pieces(pool_planes, block)
+        return pool_planes(block)
 
     def names(self, inputs: Sequence[str]) -> list[str]:
         return [f"{name}_{part}" for part in _PARTS for name in inputs]
