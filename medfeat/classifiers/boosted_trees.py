@@ -17,6 +17,7 @@ BINS = 32
 ROW_SHARE = 0.5
 """About how many of the rows choose a tree's questions; those with large errors always do."""
 _QUANTILE_ROWS = 20_000
+_SCORED_ROWS = 64
 
 
 class Schedule(NamedTuple):
@@ -74,11 +75,11 @@ def boosted_logits(rows: np.ndarray, state: State) -> np.ndarray:
     width = rows.shape[1]
     if width != state.get("width") or not 0 <= features.min() <= features.max() < width:
         raise damaged("features")
-    logits = np.zeros((len(rows), leaves.shape[2]))
-    _add_leaves(np.array(rows, np.float32, order="C"), features, thresholds, leaves, logits)
+    logits = np.zeros((leaves.shape[2], len(rows)))
+    _add_leaves(np.ascontiguousarray(rows, np.float32), features, thresholds, leaves, logits)
     if not np.isfinite(logits).all():
         raise damaged("leaves")
-    return logits
+    return logits.T
 
 
 def _binned(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -175,13 +176,21 @@ def _add_leaves(
     leaves: np.ndarray,
     logits: np.ndarray,
 ) -> None:
-    for row in range(len(rows)):
-        values = rows[row]
+    columns = np.empty((rows.shape[1], min(len(rows), _SCORED_ROWS)), np.float32)
+    leaf = np.empty(_SCORED_ROWS, np.uint32)
+    for start in range(0, len(rows), _SCORED_ROWS):
+        # With a feature's values side by side, one instruction asks many rows.
+        count = min(_SCORED_ROWS, len(rows) - start)
+        for feature in range(len(columns)):
+            for row in range(count):
+                columns[feature, row] = rows[np.uint64(start + row), feature]
         for tree in range(len(features)):
-            leaf = 0
+            for row in range(count):
+                leaf[row] = 0
             for depth in range(features.shape[1]):
-                leaf += (
-                    values[np.uint32(features[tree, depth])] > thresholds[tree, depth]
-                ) << depth
-            for output in range(leaves.shape[2]):
-                logits[row, output] += leaves[tree, np.uint32(leaf), output]
+                asked, threshold = np.uint32(features[tree, depth]), thresholds[tree, depth]
+                for row in range(count):
+                    leaf[row] |= np.uint32((columns[asked, row] > threshold) << depth)
+            for output in range(len(logits)):
+                for row in range(count):
+                    logits[output, np.uint64(start + row)] += leaves[tree, leaf[row], output]

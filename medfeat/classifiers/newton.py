@@ -13,7 +13,10 @@ from medfeat.classifiers.preconditioner import Axes, Preconditioner
 
 _FINE, _ROUGH = (1e-5, 0.01), (0.1, 0.1)
 _MOST_STEPS = 500
-_CACHED_VALUES = 1 << 17
+_CACHED_VALUES = 1 << 19
+_COPIED_VALUES = 1 << 22
+_SPARSE = 0.6
+"""Gathering rows pays where under this share of them matter."""
 
 
 class Linear(NamedTuple):
@@ -75,7 +78,7 @@ def minimise(
 def _pieces(x: np.ndarray, used: np.ndarray) -> Iterator[tuple[slice | np.ndarray, np.ndarray]]:
     """Pieces that stay in the processor's cache. They hold the `used` rows, and maybe others."""
     step, rows = max(16, _CACHED_VALUES // x.shape[1]), np.flatnonzero(used)
-    gather = len(rows) < 0.6 * len(x)
+    gather = len(rows) < _SPARSE * len(x)
     for at in range(0, len(rows) if gather else len(x), step):
         part = rows[at : at + step] if gather else slice(at, at + step)
         yield part, x[part]
@@ -122,7 +125,7 @@ def _newton_step(
     bend[bend < 1e-6 * bend.max()] = 0
     precondition = Preconditioner(axes, bend, penalty[-1])
     used = bend > 0
-    if used.mean() < 0.6 and used.sum() * x.shape[1] <= max(_CACHED_VALUES, x.size // 20):
+    if used.mean() < _SPARSE and used.sum() * x.shape[1] <= max(_COPIED_VALUES, x.size // 20):
         x, diagonal, outer = x[used], diagonal[:, used], None if outer is None else outer[:, used]
         used = used[used]
 

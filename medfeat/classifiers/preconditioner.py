@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 _RANK = 64
-_PIECE = 1024
+_UNEQUAL = 100
 
 
 class Axes(NamedTuple):
@@ -38,7 +38,12 @@ def strong_axes(x: np.ndarray) -> Axes:
     positions = x @ single.T
     rest = (squares - np.vecdot(positions, positions)).clip(0)
     left = np.square(few[::4] - few[::4] @ single.T @ single).sum(axis=0, dtype=np.float64)
-    return Axes(directions, positions, squares, rest, left / (left.sum() or 1))
+    # A diagonal leads out of the space that the rows span, so it pays only for very unequal scales.
+    if left.max() > _UNEQUAL * np.median(left):
+        shares = left / left.sum()
+    else:
+        shares = np.full(features, 1 / max(1, min(rows, features) - len(directions)))
+    return Axes(directions, positions, squares, rest, shares)
 
 
 def _orthonormal(vectors: np.ndarray) -> np.ndarray:
@@ -49,23 +54,32 @@ def _orthonormal(vectors: np.ndarray) -> np.ndarray:
     return (mixtures[:, kept] / np.sqrt(strengths[kept])).T @ vectors
 
 
+def _weighty_rows(weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows with new weights that stand for all: every one that weighs anything, or a sample."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows, weights[rows]
+    reach = weights.cumsum()
+    places = (np.arange(most) + np.random.default_rng(0).random(most)) * (reach[-1] / most)
+    return reach[:-1].searchsorted(places), np.full(most, reach[-1] / most)
+
+
 class Preconditioner:
     """Applies the inverse of that likeness, for rows of the given curvature."""
 
     def __init__(self, axes: Axes, curvature: np.ndarray, intercept_penalty: float) -> None:
         self.scales = 1 / np.sqrt(1 + curvature @ axes.rest * axes.shares)
-        self.directions = axes.directions * self.scales
+        self.directions = axes.directions
         rank = len(self.directions)
-        hessian = np.zeros((rank + 1, rank + 1))
-        rows = np.flatnonzero(curvature)
-        for part in np.array_split(rows, 1 + len(rows) // _PIECE):
-            weighted = np.column_stack([axes.positions[part], np.ones(len(part))])
-            weighted *= np.sqrt(curvature[part, None])
-            hessian += weighted.T @ weighted
+        rows, weights = _weighty_rows(curvature, 1000 + 30 * rank)
+        weighted = np.column_stack([axes.positions[rows], np.ones(len(rows))])
+        weighted *= np.sqrt(weights)[:, None]
+        hessian = weighted.T @ weighted
         if axes.shares.any():
-            # Scaling has skewed the directions.
-            skew = np.linalg.cholesky(self.directions @ self.directions.T)
-            self.directions = np.linalg.inv(skew) @ self.directions
+            # Scaling skews the directions, which are then made orthonormal again.
+            scaled = axes.directions * self.scales
+            skew = np.linalg.cholesky(scaled @ scaled.T)
+            self.directions = np.linalg.inv(skew) @ scaled
             hessian[:-1] = skew.T @ hessian[:-1]
             hessian[:, :-1] = hessian[:, :-1] @ skew
         penalty = np.append(np.ones(rank), intercept_penalty or curvature.mean() or 1)

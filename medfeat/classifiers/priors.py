@@ -27,8 +27,9 @@ def fit_without_prior(
     """
     x, labels, patients, _ = rows
     state = fit(rows)
-    groups, group = np.unique(np.column_stack([labels, patients]), axis=0, return_inverse=True)
-    group, classes = group.ravel(), groups[:, 0]
+    keys = labels * (patients.max() + 1) + patients
+    _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
+    classes = labels[firsts]
     counts = np.bincount(classes)
     if counts.min() == counts.max() or counts.min() < 2:
         return state
@@ -41,7 +42,7 @@ def fit_without_prior(
     def group_scores(model: State) -> np.ndarray:
         return np.array([decide(x[probe], model).mean(axis=0) for probe in probes])
 
-    half = _halves(groups, random)
+    half = _halves(classes, patients[firsts], random)
     members = memberships(classes, len(counts))
     seen = unseen = 0.0
     for side in (half, ~half):
@@ -49,17 +50,16 @@ def fit_without_prior(
         seen += _gap(scores[side], members[:, side])
         unseen += _gap(scores[~side], members[:, ~side])
     memorised = np.clip(1 - unseen / seen, 0, 1) if seen > 0 else 0
-    lean = (1 / len(groups) - 1 / (len(counts) * counts[classes])) @ group_scores(state)
+    lean = (1 / len(classes) - 1 / (len(counts) * counts[classes])) @ group_scores(state)
     return state | {"intercepts": (state["intercepts"] - memorised * lean).astype(np.float32)}
 
 
-def _halves(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _halves(classes: np.ndarray, patients: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A side for each (class, patient): by whole patients if both sides then have every class."""
-    classes, patients = groups.T
-    shuffled = random.permutation(len(groups))
+    shuffled = random.permutation(len(classes))
     order = shuffled[np.argsort(classes[shuffled], kind="stable")]
-    side = np.empty(len(groups), bool)
-    side[order] = np.arange(len(groups)) % 2
+    side = np.empty(len(classes), bool)
+    side[order] = np.arange(len(classes)) % 2
     _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
     whole = side[first][patient]
     return whole if set(classes[whole]) == set(classes[~whole]) else side

@@ -55,7 +55,8 @@ class Svm:
             costs = self.c * np.array([balanced_weights(inside.astype(int)) for inside in members])
             if self.kernel == "linear":
                 return fit_squared_hinge(some.x, members, costs)._asdict()
-            vectors, model = fit_rbf(some.x, members, costs, gamma, training.seed)
+            share = len(some.x) / len(rows.x)
+            vectors, model = fit_rbf(some.x, members, costs, gamma, training.seed, share)
             return model._asdict() | {"vectors": vectors, "gamma": np.array([gamma], np.float32)}
 
         with one_thread():

@@ -6,6 +6,9 @@ from medfeat.compiled import kernel
 from medfeat.data.training import State
 from medfeat.numerics import damaged, stored
 
+_WALKS = 256
+_CACHED_VALUES = 1 << 16
+
 
 def forest_probabilities(rows: np.ndarray, forest: State) -> np.ndarray:
     """The mean over the trees of the class shares in each row's leaf (Breiman, 2001).
@@ -23,8 +26,11 @@ def forest_probabilities(rows: np.ndarray, forest: State) -> np.ndarray:
     rows = np.ascontiguousarray(rows, np.float32).view()
     rows.flags.writeable = False
     votes = np.zeros((len(rows), leaves.shape[1]))
-    if not _vote(rows, roots, feature, threshold, child, leaves, votes):
-        raise damaged("forest")
+    # A piece of the rows stays in the processor's cache while every tree reads it.
+    step = max(_WALKS, _CACHED_VALUES // rows.shape[1])
+    for part in (slice(at, at + step) for at in range(0, len(rows), step)):
+        if not _vote(rows[part], roots, feature, threshold, child, leaves, votes[part]):
+            raise damaged("forest")
     totals = votes.sum(axis=1, keepdims=True)
     if not ((votes >= 0).all() and np.allclose(totals, len(roots), rtol=1e-4)):
         raise damaged("leaves")
@@ -46,14 +52,34 @@ def _vote(
         stop = roots[tree + 1] if tree + 1 < len(roots) else len(feature)
         if not 0 <= roots[tree] < stop <= len(feature):
             return False
-        for row in range(len(rows)):
-            node = np.int64(roots[tree])
-            while feature[node] >= 0:
-                if feature[node] >= rows.shape[1] or not node < child[node] < stop - 1:
+    index = np.uint64
+    nodes, stops = np.empty(_WALKS, np.uint32), np.empty(_WALKS, np.int64)
+    owners, walking = np.empty(_WALKS, np.uint64), np.empty(_WALKS, np.uint32)
+    tree = row = 0
+    for start in range(0, len(roots) * len(rows), _WALKS):
+        walks, going = min(_WALKS, len(roots) * len(rows) - start), 0
+        for walk in range(walks):
+            nodes[walk], owners[walk], walking[going] = roots[tree], row, walk
+            stops[walk] = roots[tree + 1] if tree + 1 < len(roots) else len(feature)
+            going += feature[nodes[walk]] >= 0
+            tree, row = (tree, row + 1) if row + 1 < len(rows) else (tree + 1, 0)
+        # All walks take a step in turn, so that their waits for memory overlap.
+        while going:
+            still = 0
+            for at in range(going):
+                own = walking[at]
+                node = nodes[own]
+                asked, first = feature[node], child[node]
+                if asked >= rows.shape[1] or not node < first < stops[own] - 1:
                     return False
-                node = child[node] + np.int64(rows[row, feature[node]] > threshold[node])
-            if not 0 <= child[node] < len(leaves):
+                after = first + (rows[owners[own], index(asked)] > threshold[node])
+                nodes[own], walking[index(still)] = after, own
+                still += feature[index(after)] >= 0
+            going = still
+        for walk in range(walks):
+            leaf = child[nodes[walk]]
+            if not 0 <= leaf < len(leaves):
                 return False
             for k in range(leaves.shape[1]):
-                votes[row, k] += leaves[child[node], k]
+                votes[owners[walk], k] += leaves[leaf, k]
     return True

@@ -11,6 +11,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from medfeat.classifiers import newton, rbf
+from medfeat.classifiers.boosting import Boosting
 from medfeat.classifiers.forest import Forest
 from medfeat.classifiers.logistic import Logistic
 from medfeat.classifiers.svm import Svm
@@ -254,3 +255,11 @@ def test_a_broken_tree_is_refused(name, value):
     state = Forest(3).fit(training_of(x, labels))
     with pytest.raises(InputError, match="damaged"):
         Forest().score(new, state | {name: np.full_like(state[name], value)})
+
+
+@pytest.mark.parametrize("classifier", [Forest(7), Boosting(7)], ids=repr)
+def test_trees_score_many_wide_rows_as_they_do_one(classifier):
+    x, labels, new, _ = study(600, 300, 3)
+    state = classifier.fit(training_of(x[:100], labels[:100]))
+    singly = [classifier.score(row[None], state)[0] for row in new]
+    assert np.array_equal(classifier.score(new, state), singly)
