@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from medfeat.errors import InputError
@@ -27,32 +28,39 @@ def branches(value: dict[str, Any], word: str, where: str) -> list[Any]:
     return options
 
 
-def check_extent(value: Any) -> None:
-    """Refuse what would be too much once expanded, without expanding it."""
-    alternatives, largest = _extent(value)
-    if alternatives * largest > MAX_BYTES:
+def check_count(alternatives: int) -> None:
+    if alternatives > MAX_ALTERNATIVES:
+        raise InputError(
+            f"'compare' and 'tune' give more than {MAX_ALTERNATIVES} alternatives. List fewer."
+        )
+
+
+def check_extent(value: Any, words: Sequence[str] = WORDS) -> None:
+    """Refuse what would be too much once these words are expanded, without expanding them."""
+    if _extent(value, words)[1] > MAX_BYTES:
         raise InputError(
             f"With every alternative written out, it is over the limit of {MAX_BYTES >> 20} MB. "
             "Shorten it."
         )
 
 
-def _extent(value: Any, is_choice: bool = False) -> tuple[int, int]:
-    """How many alternatives it has, and about how many bytes the largest takes."""
+def _extent(value: Any, words: Sequence[str], is_choice: bool = False) -> tuple[int, int]:
+    """How many alternatives it has, and about how many bytes they take together."""
     if not isinstance(value, dict | list):
         return 1, _VALUE_BYTES + (len(value) if isinstance(value, str) else 0)
     count, size = int(not is_choice), _VALUE_BYTES
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        more, part = _extent(item, key in WORDS and isinstance(item, list))
-        count, size = (count + more, max(size, part)) if is_choice else (count * more, size + part)
-        if count > MAX_ALTERNATIVES:
-            raise InputError(
-                f"'compare' and 'tune' give more than {MAX_ALTERNATIVES} alternatives. List fewer."
-            )
+        more, part = _extent(item, words, key in words and isinstance(item, list))
+        if is_choice:
+            count, size = count + more, size + part
+        else:
+            count, size = count * more, size * more + part * count
+        check_count(count)
     return max(count, 1), size
 
 
 def named_alternatives(tree: dict[str, Any], word: str) -> dict[str, Any]:
+    check_extent(tree, [word])
     named: dict[str, Any] = {}
     for value, words in _expand(tree, word):
         own = value.pop("name", "")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -80,6 +81,8 @@ def _check_parts(value: Any, key: str, depth: int) -> None:
             _check_parts(item, key, depth + 1)
     elif isinstance(value, str) and _SURROGATE.search(value):
         raise InputError(f"{key}: {value!a} is not valid Unicode. Type it again.")
+    elif isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise InputError(f"{key}: numbers must be finite.")
     elif isinstance(value, GivenStep) and key != "classifier":
         raise InputError(f"{key}: only the 'classifier' itself may be a Python object. Move it.")
 

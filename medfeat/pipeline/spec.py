@@ -10,7 +10,7 @@ from pydantic import Field
 
 from medfeat.data.parameters import parameter
 from medfeat.errors import InputError
-from medfeat.pipeline.choices import check_extent, named_alternatives, setting
+from medfeat.pipeline.choices import check_count, check_extent, named_alternatives, setting
 from medfeat.pipeline.documents import (
     PipelineSource,
     check_values,
@@ -150,8 +150,11 @@ def _pipelines(tree: dict[str, Any], run_name: str) -> list[Pipeline]:
     check_extent(tree)
     rows = named_alternatives(tree, "compare")
     pipelines: dict[str, Pipeline] = {}
+    total = 0
     for name, row in rows.items():
         variants = {label: build_steps(v) for label, v in named_alternatives(row, "tune").items()}
+        total += len(variants)
+        check_count(total)
         pipeline = Pipeline(name if len(rows) > 1 else run_name, variants)
         # --set can make alternatives equal, and they are then one result.
         same = [(s.to_json(), getattr(s.classifier, "token", "")) for s in variants.values()]

@@ -34,9 +34,11 @@ def names(spec):
         ({"compare": ["vo2018"]}, "Did you mean 'vo2017'"),
         ({"encoder": {"name": "vlad", "words": {"compare": [*range(1, 1002)]}}}, "more than 1000"),
         ({"filters": json.loads("[" * 40 + "]" * 40)}, "nested"),
+        ({"evaluation": {"false_positives": 10**400}}, "finite"),
         ({"name": "\ud800"}, "name: .* not valid Unicode"),
         ({"descriptors": ["lbp"] * 101}, "descriptors: there are over 100"),
         ({"name": "x" * 10_000, "compare": [{}] * 1000}, "written out, it is over the limit"),
+        ({"tune": ["vo2017-table1"] * 9}, "more than 1000"),
         ({"compare": ["vo2017-table1"] * 40}, "more than 1000"),
     ],
 )
