@@ -59,7 +59,8 @@ class Boosting:
             return scaling | fit_without_prior(rows, fit, _logits, training.seed)
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
-        x = standardised(rows, state).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        x = standardised(rows, state)
+        x.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=x)
         return class_probabilities(_logits(x, state))
 
 

@@ -21,6 +21,11 @@ def linear_decisions(x: np.ndarray, state: State) -> np.ndarray:
     return decisions
 
 
+def class_decisions(decisions: np.ndarray) -> np.ndarray:
+    """(rows, classes) from (rows, outputs); a sole output speaks for class 1."""
+    return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
+
+
 def class_probabilities(logits: np.ndarray) -> np.ndarray:
     """The softmax of (rows, outputs); a sole output is the log odds of class 1."""
     # Class by class: NumPy is slow along a short last axis.

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from medfeat.classifiers.decisions import class_decisions
 from medfeat.classifiers.examples import balanced_weights, training_rows
 from medfeat.data.parameters import parameter
 from medfeat.data.training import Rows, State, Training
@@ -93,8 +94,7 @@ class Estimator:
             return model.predict_proba(rows)
         if self.probabilities:
             return np.eye(classes)[np.asarray(model.predict(rows), np.intp)]
-        decisions = model.decision_function(rows).reshape(len(rows), -1)
-        return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
+        return class_decisions(model.decision_function(rows).reshape(len(rows), -1))
 
     def _fresh(self, seed: int) -> Any:
         from sklearn.base import clone

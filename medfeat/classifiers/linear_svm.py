@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from medfeat.classifiers.decisions import class_decisions
 from medfeat.classifiers.squared_hinge import fit_hyperplane
 from medfeat.data.parameters import parameter
 from medfeat.data.training import Rows, State, Training
@@ -33,7 +34,7 @@ class LinearSvm:
 
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
         values = decision_values(rows, state["weights"])
-        return np.hstack([-values, values]) if values.shape[1] == 1 else values
+        return class_decisions(values)
 
     def _separate(self, training: Training, rows: Rows, label: int, used: np.ndarray) -> np.ndarray:
         """The weights and intercept that set one class against the others among the used rows."""

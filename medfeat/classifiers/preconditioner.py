@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from medfeat.numerics import refuse_not_finite
+
 _RANK = 64
 _UNEQUAL = 100
 
@@ -27,6 +29,7 @@ class Axes(NamedTuple):
 def strong_axes(x: np.ndarray) -> Axes:
     """All axes if they are few, or else a random sketch of the strongest (Halko et al., 2011)."""
     (rows, features), squares = x.shape, np.vecdot(x, x)
+    refuse_not_finite(squares)
     if features <= 4 * _RANK:
         return Axes(np.eye(features), x, squares, np.zeros(rows), np.zeros(features))
     random = np.random.default_rng(0)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from medfeat.classifiers.decisions import linear_decisions, memberships
+from medfeat.classifiers.decisions import class_decisions, linear_decisions, memberships
 from medfeat.classifiers.examples import balanced_weights, training_rows
 from medfeat.classifiers.priors import fit_without_prior
 from medfeat.classifiers.rbf import EXACT_ROWS, LANDMARKS, fit_rbf, similarities
@@ -65,7 +65,7 @@ class Svm:
     def score(self, rows: np.ndarray, state: State) -> np.ndarray:
         pieces = np.array_split(rows, 1 + len(rows) // 512)
         decisions = np.concatenate([self._decide(standardised(x, state), state) for x in pieces])
-        return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
+        return class_decisions(decisions)
 
     def _decide(self, x: np.ndarray, state: State) -> np.ndarray:
         if self.kernel == "rbf":

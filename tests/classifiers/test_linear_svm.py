@@ -78,6 +78,13 @@ def test_a_class_missing_from_training_is_not_predicted():
     assert set(LinearSvm().score(x, LinearSvm().fit(training(x, labels))).argmax(1)) == {0, 2}
 
 
+def test_features_that_are_not_finite_are_refused():
+    x, labels = clusters([20, 20])
+    x[3, 2] = np.nan
+    with pytest.raises(InputError, match="not finite"):
+        LinearSvm().fit(training(x, labels))
+
+
 def test_a_score_does_not_depend_on_the_batch():
     x, labels = clusters([60, 60], features=333)
     state = LinearSvm().fit(training(x, labels))

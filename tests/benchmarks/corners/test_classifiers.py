@@ -146,8 +146,11 @@ def test_boosting(race, shape):
         ),
     }
     ours, about = Boosting(trees, linear=0), f", {trees} trees alone"
-    bound = "scanning bins that outnumber the rows" * (shape[0] == 100)
-    race("boosting", ours, shape, peers, about=about, scoring=shape[0] == 4200, bound=bound)
+    bounds = {
+        "bound": f"{CALLS}, and scanning bins" * (shape[0] == 100),
+        "score_bound": "standardising and reading every feature",
+    }
+    race("boosting", ours, shape, peers, about=about, scoring=shape[0] == 4200, **bounds)
 
 
 def candidates(cases, features):
@@ -227,6 +230,6 @@ def test_cnn(corner, tile, classes):
     work = "fit: 30 batches of {} x {} x {}".format(*tile)
     record(work, lambda: state.update(network.fit(training)), fit, same)
     model.eval().requires_grad_(False)
-    for some, bound in ((rows, same), (rows[:1], "handing the work to torch's own thread")):
+    for some, bound in ((rows, same), (rows[:1], "preparing weights, and changing threads")):
         ours, peer = (lambda s=some: network.score(s, state)), lambda s=some: model(pictures(s))
         record(f"score {len(some)} with that", ours, peer, bound)
