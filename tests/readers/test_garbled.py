@@ -47,6 +47,16 @@ def test_slices_that_each_have_their_own_series_are_explained(tmp_path):
     assert "a new SeriesInstanceUID" in refusal(make.save_all(tmp_path, slices))
 
 
+def test_a_uid_that_runs_on_is_not_quoted_with_what_follows(tmp_path):
+    for number in range(2):
+        content = make.encoded(make.cine(make.noise(), SeriesInstanceUID="1.2"))
+        start, stop = content.index(b"\x08\0\x18\0UI") + 8, content.index(b"\x08\0\x60\0CS")
+        length = (stop - start).to_bytes(2, "little")
+        (tmp_path / f"{number}").write_bytes(content[: start - 2] + length + content[start:])
+    assert "series=" in refusal(tmp_path, series="9")
+    assert "series=" in refusal(make.save_all(tmp_path, make.ct(SeriesInstanceUID="1.2")), series=9)
+
+
 def test_jpeg_xl_is_decoded_only_at_the_size_of_the_header(tmp_path):
     def save(pixels):
         frame = imagecodecs.jpegxl_encode(pixels.view(np.uint16), lossless=True)

@@ -26,7 +26,7 @@ class Tags:
 
     def code(self, keyword: str) -> str:
         """A UID, a code string, a date or a time."""
-        return self.values.get(TAGS[keyword], b"").decode("latin-1").strip("\0 ")
+        return self._characters(keyword).decode("latin-1").strip(" ")
 
     def codes(self, keyword: str) -> tuple[str, ...]:
         return tuple(map(str.strip, self.code(keyword).upper().split("\\")))
@@ -36,8 +36,12 @@ class Tags:
         from pydicom.valuerep import TEXT_VR_DELIMS
 
         with warnings.catch_warnings(action="ignore"):
-            encodings = convert_encodings(character_set.replace("\0", "").split("\\"))
-            return decode_bytes(self.raw(keyword), encodings, TEXT_VR_DELIMS).strip("\0 ")
+            encodings = convert_encodings(character_set.split("\\"))
+            return decode_bytes(self._characters(keyword), encodings, TEXT_VR_DELIMS).strip(" ")
+
+    def _characters(self, keyword: str) -> bytes:
+        """Up to the first NUL: with a wrong length, a UID may run on into the patient's name."""
+        return self.values.get(TAGS[keyword], b"").lstrip(b"\0 ").partition(b"\0")[0]
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
         """Numbers that are stored as text."""
