@@ -5,7 +5,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -13,10 +13,8 @@ import numpy as np
 
 from medfeat import progress
 from medfeat.checking import overlays
-from medfeat.data.array_video import ArrayVideo
 from medfeat.data.bag import Bag, Sampling
 from medfeat.data.points import misplaced
-from medfeat.data.source import Source
 from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import ComponentError, InputError
@@ -31,8 +29,6 @@ from medfeat.study.cases import Case
 from medfeat.study.truth import Annotation, annotate, hits
 
 Drawing = Literal["full", "small stills", None]
-
-_SMALL_BYTES, _MOST_CASES_A_TASK = 2**20, 64
 
 
 class Samplers(NamedTuple):
@@ -72,7 +68,7 @@ def inspect_cases(
     with progress.stage("Reading cases", len(cases), show_progress) as advance:
         for batch, results in workers.map_batches(
             functools.partial(_inspect_all, samplers, draw),
-            _batches(cases, workers.jobs),
+            workers.batched(range(len(cases)), lambda place: cases[place].rough_bytes()),
             lambda batch: [cases[place] for place in batch],
         ):
             if not isinstance(results, Crashed):
@@ -80,25 +76,6 @@ def inspect_cases(
                     found[place] = result
             advance(len(batch))
     return found
-
-
-def _batches(cases: Sequence[Case], jobs: int) -> list[list[int]]:
-    """Small files share a task, which would otherwise cost more than reading them."""
-    batches, small = [], []
-    for place, case in enumerate(cases):
-        if _is_small(case):
-            small.append(place)
-        else:
-            batches.append([place])
-    size = min(_MOST_CASES_A_TASK, 1 + len(small) // (8 * jobs))
-    return batches + [small[start : start + size] for start in range(0, len(small), size)]
-
-
-def _is_small(case: Case) -> bool:
-    if isinstance(case.image, Source):
-        with suppress(OSError):
-            return case.image.path.is_file() and case.image.path.stat().st_size < _SMALL_BYTES
-    return isinstance(case.image, ArrayVideo) and case.image.array.nbytes < _SMALL_BYTES
 
 
 def _inspect_all(samplers: Samplers, draw: Drawing, cases: Sequence[Case]) -> list[Inspection]:

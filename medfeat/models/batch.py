@@ -42,7 +42,6 @@ from medfeat.writers.annotated_video import Heat, annotated_video
 from medfeat.writers.atomic import staged_folder
 from medfeat.writers.working import is_full, remove
 
-_MOST_RECORDINGS_A_TASK = 32
 _SHARE_THE_OUTPUT = "Name an output on storage that all share with -o."
 
 
@@ -82,12 +81,9 @@ def score_cases(
     cases = [order.case for order in orders]
     journal = Journal.of(model, folder) if folder and len(orders) > 1 else None
     with open_workers(jobs, scheduler, steps, cases, folder, _SHARE_THE_OUTPUT) as workers:
-        most = _MOST_RECORDINGS_A_TASK if model.at == "frames" else 1
-        size = min(most, 1 + len(orders) // (8 * workers.jobs))
-        places = range(len(orders))
         for batch, results in replace(workers, isolate=len(orders) > 1).map_batches(
             functools.partial(_run, model, journal),
-            [places[start : start + size] for start in places[::size]],
+            workers.batched(range(len(cases)), lambda place: cases[place].rough_bytes()),
             lambda batch: [orders[n] for n in batch],
         ):
             found = [CRASHED] if isinstance(results, Crashed) else results

@@ -20,8 +20,6 @@ from medfeat.pipeline.workers import Crashed, Workers
 from medfeat.study.cases import Study, by_message
 from medfeat.study.copies import copy_problems, detection_problems
 
-_MOST_CASES_A_TASK = 128
-_MOST_BYTES_A_TASK = 2**21
 CRASHED = (
     "Reading it crashed the decoder or ran out of memory. Export the file again, or remove the row."
 )
@@ -67,7 +65,7 @@ class CaseRuns:
             level = max((node.level for order in orders for node in order.outputs), default=-1)
             title = {-1: "Measuring cases", 0: "Reading cases"}.get(level, "Applying fitted steps")
             with progress.stage(title, len(orders), self.show_progress) as advance:
-                for done in self._run(self._batches(orders)):
+                for done in self._run(self.workers.batched(orders, lambda order: order.keys.size)):
                     advance(done)
         pixels: dict[Node, dict[int, str]] = {}
         for number, nodes in sorted(wanted.items()):
@@ -104,18 +102,6 @@ class CaseRuns:
 
     def _is_surveyed(self, number: int, steps: Sequence[Step]) -> bool:
         return all(self.cache.has(stored.survey_key(s, self.keys[number])) for s in steps)
-
-    def _batches(self, orders: list[CaseOrder]) -> list[list[CaseOrder]]:
-        """The largest first, so that workers end together; small ones share a task."""
-        most = min(_MOST_CASES_A_TASK, 1 + len(orders) // (8 * self.workers.jobs))
-        batches: list[list[CaseOrder]] = []
-        for order in sorted(orders, key=lambda order: -order.keys.size):
-            last = batches[-1] if batches else []
-            if last and len(last) < most and last[0].keys.size * len(last) < _MOST_BYTES_A_TASK:
-                last.append(order)
-            else:
-                batches.append([order])
-        return batches
 
     def _run(self, batches: list[list[CaseOrder]]) -> Iterator[int]:
         # Also the one case that is left to read may be the one that crashes its decoder.

@@ -1,6 +1,7 @@
 """A map over tasks, on local cores or a cluster, which survives the death of a worker."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -29,7 +30,8 @@ Scheduler = Any
 """The address of a Dask scheduler, or a `distributed.Client`."""
 
 _MOST_JOBS = 512
-_MOST_ITEMS_A_TASK = 64
+_MOST_ITEMS_A_TASK = 128
+_MOST_BYTES_A_TASK = 2**21
 _GLANCE_SECONDS = 1
 
 
@@ -117,6 +119,19 @@ class Workers:
                         suspects.append(place)  # It may be innocent: anyone can kill a worker.
             places = suspects
 
+    def batched(self, items: Sequence[Item], size: Callable[[Item], float]) -> list[list[Item]]:
+        """The largest first, so that workers end together; small ones share a task."""
+        most = min(_MOST_ITEMS_A_TASK, 1 + len(items) // (8 * self.jobs))
+        batches: list[list[Item]] = []
+        held = math.inf
+        for own, item in sorted(((size(item), item) for item in items), key=lambda pair: -pair[0]):
+            if held >= _MOST_BYTES_A_TASK or len(batches[-1]) >= most:
+                batches.append([])
+                held = 0
+            batches[-1].append(item)
+            held += own
+        return batches
+
     def map_batches(
         self,
         function: Callable[[Task], Result],
@@ -144,9 +159,8 @@ class Workers:
         if not (self.cluster or guard.always_isolate):
             with cores.limited_to(self.jobs), guard.in_task():
                 return function(items)
-        size = min(_MOST_ITEMS_A_TASK, 1 + len(items) // (4 * self.jobs))
         places = range(len(items))
-        batches = [places[start : start + size] for start in places[::size]]
+        batches = self.batched(places, lambda _: 0)
         found: dict[int, Result | Crashed] = {}
         for batch, results in self.map_batches(function, batches, lambda b: [items[n] for n in b]):
             found |= zip(batch, [results] if isinstance(results, Crashed) else results, strict=True)

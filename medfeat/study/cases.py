@@ -1,13 +1,16 @@
 """A study and its cases."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from medfeat.data.array_video import ArrayVideo
 from medfeat.data.lesions import Lesion
 from medfeat.data.source import Source
 from medfeat.data.video import Video
@@ -56,6 +59,14 @@ class Case:
 
     def read(self) -> Video | Volume:
         return read_source(self.image) if isinstance(self.image, Source) else self.image
+
+    def rough_bytes(self) -> float:
+        """A guide to the work that needs no reading. A folder or a scan counts as large."""
+        if isinstance(self.image, Source):
+            with suppress(OSError):
+                if self.image.path.is_file():
+                    return self.image.path.stat().st_size
+        return self.image.array.nbytes if isinstance(self.image, ArrayVideo) else math.inf
 
     def drawn_field(self) -> np.ndarray | None:
         """For a video, the `mask` is a picture that is white in the part of the frames to use."""
