@@ -8,20 +8,18 @@ import numpy as np
 
 from medfeat.errors import InputError
 
+LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])
+
 
 def luma(pixels: np.ndarray) -> np.ndarray:
     """0.299 R + 0.587 G + 0.114 B (ITU-R BT.601) of one frame, in its type. Grey stays as it is."""
     if pixels.ndim == 2:
         return pixels
     if pixels.dtype not in (np.uint8, np.uint16):
-        return pixels @ np.array([0.299, 0.587, 0.114])
-    # Pillow's fixed-point weights, so that an array and its picture file give the same grey.
-    total = pixels[..., 0] * np.uint32(19595)
-    total += pixels[..., 1] * np.uint32(38470)
-    total += pixels[..., 2] * np.uint32(7471)
-    total += 1 << 15
-    total >>= 16
-    return total.astype(pixels.dtype)
+        return pixels @ LUMA_WEIGHTS
+    from medfeat.data.colours import planar_and_grey
+
+    return planar_and_grey(pixels[..., :3])[1]
 
 
 def opaque(pixels: np.ndarray) -> np.ndarray:

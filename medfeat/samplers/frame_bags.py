@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from medfeat.data.bag import Bag, Sampling
+from medfeat.data.colours import planar_and_grey
 from medfeat.data.video import Video
 from medfeat.errors import InputError
 from medfeat.samplers.circles import disc
@@ -14,7 +15,7 @@ from medfeat.samplers.field import FIELD_FRAMES, Field, find_field
 from medfeat.samplers.frame_quality import Shot, limits_of, shows_something, usable
 from medfeat.samplers.grid import patch_grid, whole_window
 from medfeat.samplers.patches import Patches
-from medfeat.samplers.scaling import planar_and_grey, stretch, to_8_bits
+from medfeat.samplers.scaling import stretch, to_8_bits
 
 OPEN_ENDED = 10**9
 

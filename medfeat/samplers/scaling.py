@@ -3,10 +3,8 @@
 import numpy as np
 
 from medfeat.compiled import kernel
-from medfeat.data.pixels import luma
 
 PERCENTILES = (0.5, 99.5)
-_RED, _GREEN, _BLUE = np.rint(luma(np.eye(3)[None])[0] * 2**16).astype(np.uint32)
 
 
 def stretch(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -27,13 +25,6 @@ def to_8_bits(pixels: np.ndarray, mask: np.ndarray, bits: int) -> np.ndarray:
     return _map(planes, inside, _levels(planes), 0.0, 2.0**bits - 1).reshape(-1, *mask.shape)
 
 
-def planar_and_grey(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same (rows, columns, 3) picture with each colour in one piece, and its `luma`."""
-    planes = _split_colours(np.ascontiguousarray(pixels).ravel())
-    shape = pixels.shape[:2]
-    return planes.reshape(3, *shape).transpose(1, 2, 0), _luma(planes).reshape(shape)
-
-
 def _levels(planes: np.ndarray) -> int:
     """A table for all 16 bits would cost more than a small picture."""
     return 256 if planes.dtype == np.uint8 else int(planes.max(initial=0)) + 1
@@ -44,26 +35,6 @@ def _flat(pixels: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         raise ValueError("Give uint8 or uint16 pixels and a mask of their rows and columns.")
     planes = np.ascontiguousarray(pixels.reshape(mask.size, -1).T)
     return planes, np.ascontiguousarray(mask, bool).view(np.uint8).ravel()
-
-
-@kernel
-def _split_colours(values: np.ndarray) -> np.ndarray:
-    planes = np.empty((3, len(values) // 3), values.dtype)
-    red, green, blue = planes[0], planes[1], planes[2]
-    for at in range(len(red)):
-        first = np.uint64(3 * at)
-        red[at], green[at] = values[first], values[first + np.uint64(1)]
-        blue[at] = values[first + np.uint64(2)]
-    return planes
-
-
-@kernel
-def _luma(planes: np.ndarray) -> np.ndarray:
-    grey = np.empty(planes.shape[1], planes.dtype)
-    red, green, blue = planes[0], planes[1], planes[2]
-    for at in range(len(grey)):
-        grey[at] = np.uint32(_RED * red[at] + _GREEN * green[at] + _BLUE * blue[at] + 2**15) >> 16
-    return grey
 
 
 @kernel

@@ -11,13 +11,13 @@ from PIL import Image
 
 from medfeat.data.array_video import ArrayVideo
 from medfeat.data.bag import Sampling
-from medfeat.data.pixels import luma
+from medfeat.data.colours import planar_and_grey
 from medfeat.data.source import Source
 from medfeat.data.video import Frame, Video
 from medfeat.errors import InputError
 from medfeat.registry.reading import read
 from medfeat.samplers.patches import Patches
-from medfeat.samplers.scaling import planar_and_grey, stretch
+from medfeat.samplers.scaling import stretch
 from medfeat.study.cases import Case
 from tests.samplers.scenes import covered, in_circle, sample, texture
 
@@ -87,7 +87,9 @@ def test_what_was_learned_on_8_bits_shows_raw_data_as_bright(bits):
 def test_the_grey_of_a_colour_frame_is_its_luma(kind):
     rgb = np.random.default_rng(0).integers(0, np.iinfo(kind).max, (31, 45, 3), kind, endpoint=True)
     rgb[0] = np.iinfo(kind).max
-    np.testing.assert_equal(planar_and_grey(rgb), (rgb, luma(rgb)))
+    planar, grey = planar_and_grey(rgb)
+    assert np.array_equal(planar, rgb)
+    assert np.abs(grey - rgb @ [0.299, 0.587, 0.114]).max() < 1
 
 
 def test_colour_channels():
