@@ -57,6 +57,13 @@ def test_a_uid_that_runs_on_is_not_quoted_with_what_follows(tmp_path):
     assert "series=" in refusal(make.save_all(tmp_path, make.ct(SeriesInstanceUID="1.2")), series=9)
 
 
+@pytest.mark.parametrize("offset", [0, 2**23, 2**32 - 1])
+def test_an_rle_segment_outside_its_frame_does_not_crash_the_decoder(tmp_path, offset):
+    frame = np.array([2, 64, offset, *[0] * 99], "<u4").tobytes()
+    dataset = make.compressed(make.ct()[0], uid.RLELossless, [frame])
+    assert "cannot be decoded" in refusal(make.save(tmp_path / "a", dataset))
+
+
 def test_jpeg_xl_is_decoded_only_at_the_size_of_the_header(tmp_path):
     def save(pixels):
         frame = imagecodecs.jpegxl_encode(pixels.view(np.uint16), lossless=True)

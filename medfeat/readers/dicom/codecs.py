@@ -120,6 +120,9 @@ def _decode(codec: str, header: Header, frame: bytes, stored_bytes: int) -> np.n
             room: Any = bytearray(max(stored_bytes, math.prod(header.shape)))  # It takes no more.
             return imagecodecs.jpegxl_decode(frame, numthreads=1, out=room)
         case "rle":
+            count, *starts = np.frombuffer(frame, "<u4", 16).tolist()
+            if (np.diff([*starts[:count], len(frame)]) <= 0).any():
+                raise ValueError("The decoder would crash on a segment outside the frame")
             size = max(1, (header.tags.integer("BitsAllocated") or 8) // 8)
             return bytes(imagecodecs.dicomrle_decode(frame, f"<u{size}"))
         case "deflate":

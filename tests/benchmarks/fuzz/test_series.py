@@ -124,6 +124,9 @@ def written(files, folder, rng):
             spoil(found, np.random.default_rng(seed))
     styles = (uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian)
     style = pick([uid.ExplicitVRLittleEndian, *styles], rng), bool(rng.integers(2))
+    if rng.random() < 0.2 and (pixels := pick(files, rng)[1].get(PIXELS)) and pixels[1]:
+        pixels[1] = bytearray(pixels[1])  # Of the same length, so that it reaches the decoder.
+        pixels[1][rng.integers(min(len(pixels[1]), 160))] = pick([0, 1, 128, 255], rng)
     contents = [encoded(*file, *style) for file in files]
     for _ in range(pick([0, 0, 1, 2], rng)):
         place = rng.integers(len(contents))
