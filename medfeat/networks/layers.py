@@ -63,6 +63,7 @@ def apply_network(
     Always on the CPU, so that a model gives the same scores with a GPU and without.
     """
 
+    @np.errstate(all="ignore")  # a damaged gain overflows, and the engine refuses the result
     def work() -> np.ndarray:
         weights, outputs = as_tensors(arrays), []
         count = tiles_a_piece(tiles.shape)

@@ -80,7 +80,7 @@ def _check_parts(value: Any, key: str, depth: int) -> None:
         for item in value:
             _check_parts(item, key, depth + 1)
     elif isinstance(value, str) and _SURROGATE.search(value):
-        raise InputError(f"{key}: {value!a} is not valid Unicode. Type it again.")
+        raise InputError(f"{key}: its text is not valid Unicode. Type it again.")
     elif isinstance(value, int) and abs(value) > sys.float_info.max:
         raise InputError(f"{key}: numbers must be finite.")
     elif isinstance(value, GivenStep) and key != "classifier":
