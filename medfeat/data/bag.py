@@ -10,6 +10,17 @@ import numpy as np
 
 from medfeat.errors import InputError, suggest
 
+MOST_VALUES = 2**30
+
+
+def check_window_values(windows: int, each: int) -> None:
+    """For the pixels or features of one bag: parameters that are each in range multiply."""
+    if windows * each > MOST_VALUES:
+        raise InputError(
+            f"{windows:,} windows of {each:,} values each are over the limit of {MOST_VALUES:,} "
+            "a frame or candidate. Lower sampler.overlap, or make the descriptor coarser."
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Bag:
@@ -36,9 +47,10 @@ class Bag:
 
     def tiles(self) -> np.ndarray:
         """The windows cut out: (windows, channels, rows, columns)."""
+        rows, columns = self.size
+        check_window_values(len(self.windows), self.planes.shape[1] * rows * columns)
         if self.size == self.planes.shape[2:]:
             return self.planes[self.windows[:, 0]]
-        rows, columns = self.size
         return np.stack(
             [self.planes[p, :, y : y + rows, x : x + columns] for p, y, x in self.windows]
         )

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from medfeat.compiled import kernel
+from medfeat.data.bag import check_window_values
 from medfeat.descriptors.tally import RUN, Plan, cover, plan_boxes, tally
 from medfeat.descriptors.windows import Windows
 from medfeat.errors import InputError
@@ -30,6 +31,9 @@ def hog_features(
     fits = min(windows.size) // block
     setting = f"its cell to {fits} or less" if fits >= 2 else None
     windows.require(max(3, cell * block), f"HOG with blocks of {block} cells of {cell}", setting)
+    down, across = windows.size[0] // cell, windows.size[1] // cell
+    shape = (down - block + 1, across - block + 1, block * block * orientations)
+    check_window_values(len(windows), windows.shape[1] * math.prod(shape))
     plan, origins, cotangents = _plan(windows, cell, orientations)
     pixels = windows.pixels(image, np.float32)
     white = 255 if image.dtype == np.uint8 else 1
@@ -44,13 +48,11 @@ def hog_features(
     _gradients(
         pixels, plan.runs, columns, cotangents, scale, np.empty(RUN, np.float32), codes, votes
     )
-    down, across = windows.size[0] // cell, windows.size[1] // cell
     cells = tally(codes, plan, votes).reshape(-1, down, across, orientations)
     _add_borders(pixels, columns, origins, *windows.size, cell, scale, cells)
     means = cells.astype(np.float32).reshape(len(cells), -1)
     means *= np.float32(1 / (float(scale) * white * cell * cell))
-    shape = (len(cells), down - block + 1, across - block + 1, block * block * orientations)
-    blocks = np.empty(shape, np.float32)
+    blocks = np.empty((len(cells), *shape), np.float32)
     _gather_blocks(means, across, block, blocks)
     _normalise(blocks)
     np.minimum(blocks, np.float32(0.2), out=blocks)

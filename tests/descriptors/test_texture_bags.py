@@ -16,6 +16,7 @@ from medfeat.data.bag import Bag
 from medfeat.descriptors import glcm
 from medfeat.descriptors.gradients import Hog
 from medfeat.descriptors.lbp import lbp_codes, lbp_histograms
+from medfeat.descriptors.pixels import Pixels
 from medfeat.descriptors.texture import Glcm, Lbp, Ldp
 from medfeat.errors import InputError
 from tests.descriptors.peers import histograms, ldp_codes, round_frame
@@ -272,3 +273,11 @@ def test_components_load_without_heavy_libraries():
     script = "".join(f"import medfeat.{name}\n" for name in modules.split())
     script += "import sys; print(sorted({'numba', 'scipy', 'sklearn'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("component", [Hog(cell=2, block=8, orientations=36), Pixels()])
+def test_parameters_that_multiply_past_the_limit_are_refused(component):
+    windows = np.zeros((20_000, 3), np.int32)
+    bag = Bag(np.zeros((1, 1, 256, 256), np.uint8), windows, (256, 256))
+    with pytest.raises(InputError, match="over the limit"):
+        component.describe(bag)
