@@ -25,7 +25,10 @@ def test_mkt(tmp_path):
         text += pick(FILLERS, rng) * int(10 ** rng.uniform(0, 5)) + "patient_id=SMITH\n"
         index = struct.pack("<I", pick(EDGES, rng) if rng.random() < 0.05 else 0)
         chunks = [chunk(2, frame.tobytes()) for frame in frames]
-        for extra in (chunk(5, index + text.encode()), chunk(rng.integers(7), rng.bytes(count))):
+        for extra in (
+            chunk(5, index + text.encode()),
+            chunk(rng.integers(7), rng.bytes(2 * count + 1)),
+        ):
             chunks.insert(rng.integers(len(chunks) + 1), extra)
         place, whole = rng.integers(len(chunks)), rng.random() < 0.5
         if not whole:

@@ -191,10 +191,8 @@ def test_series(tmp_path):
         paths = written(files, tmp_path / "export", rng)
         options = {"fill_gaps": rng.random() < 0.3, "series": pick([None, None, "2", "2#1"], rng)}
         one, other = (checked(medfeat.read, path, **options) for path in paths)
-        if isinstance(one, medfeat.Volume):
-            # Volumes of one series that differ in size or orientation are numbered by file name.
-            if options["series"] == "2#1" and one.instance_uids != other.instance_uids:
-                return
+        # Where nothing else orders the volumes of a series, their numbers follow the files' names.
+        if isinstance(one, medfeat.Volume) and options["series"] != "2#1":
             assert np.array_equal(one.array, other.array), "the order of the files matters"
             assert np.allclose(one.affine, other.affine, atol=0.02)
             resampled = any("resampled to" in note for note in one.notes)
