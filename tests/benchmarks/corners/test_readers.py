@@ -255,6 +255,7 @@ def test_compressed_series(race, shared, tmp_path, codec):
     race_series(race, f"20 slices, {codec}", tmp_path, "the decoder", ["SimpleITK", "dicomsdl"])
 
 
+@pytest.mark.skipif(cores.available() < 2, reason="needs two cores")
 def test_compressed_slices_use_both_cores(shared, tmp_path):
     write_compressed(tmp_path, shared, "JPEG-LS", 200)
 
