@@ -48,7 +48,7 @@ def submit(request: Request) -> Future[bytes | None]:
                 _idle.pop(0).jobs.put(None)
             worker = _Worker(request.identity)
     future: Future[bytes | None] = Future()
-    future.add_done_callback(lambda _: worker.kill() if future.cancelled() else None)
+    future.add_done_callback(lambda done: worker.kill() if done.cancelled() else None)
     worker.jobs.put((request, future))
     return future
 
