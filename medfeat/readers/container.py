@@ -20,12 +20,12 @@ from medfeat.readers.display import Display, depth_of
 from medfeat.readers.signatures import SIGNATURE_BYTES, video_format
 
 ENDS_EARLY = "The file ends early"
-DECODER_OPTIONS = {"max_pixels": str(2 * MAX_PIXELS)}  # Decoders count their padding too.
+DECODER_OPTIONS: dict[str, Any] = {"max_pixels": str(2 * MAX_PIXELS)}  # Padding counts too.
 GIF_OPTIONS = {"trans_color": "0"}  # What a GIF leaves transparent is black.
 ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
-"""PyAV 18, the last for Python 3.11, must be told to accept a title that is not UTF-8."""
+"""Before version 19, PyAV must be told to accept a title that is not UTF-8."""
 # The file is handed over open; nothing else may be opened.
 OPTIONS = {"protocol_whitelist": "none", **DECODER_OPTIONS}
 
@@ -84,7 +84,9 @@ class ContainerVideo(Video):
             display = start = None
             for number, frame in enumerate(self._decode(container, stream)):
                 if display is None:
-                    display = Display(frame, stream.sample_aspect_ratio, self.bits, grey)
+                    display = Display(
+                        frame, float(stream.sample_aspect_ratio or 1), self.bits, grey
+                    )
                     check_frame_size(*display.shape, self._name)
                     start = frame.time
                     for note in display.notes:
