@@ -8,8 +8,8 @@ import numpy as np
 
 from medfeat.errors import InputError
 
-MAX_PIXELS = 50_000_000
-"""The largest frame that is read."""
+MAX_PIXELS = 125_000_000
+"""The largest frame that is read. Phones take pictures of 108 million pixels."""
 
 
 class Frame(NamedTuple):

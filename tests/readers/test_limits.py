@@ -23,7 +23,7 @@ from tests.readers.video_files import clip, write_video
 pytestmark = pytest.mark.filterwarnings("error")
 
 SIDE = 12_000
-FRAME, VOXELS, DAMAGED = "50,000,000", "2,147,483,648", "damaged"
+FRAME, VOXELS, DAMAGED = "125,000,000", "2,147,483,648", "damaged"
 HUGE = {"Rows": SIDE, "Columns": SIDE}
 NRRD = (
     "NRRD0004\ntype: short\ndimension: 3\nspace: LPS\nspace directions: (1,0,0) (0,1,0) (0,0,1)\n"

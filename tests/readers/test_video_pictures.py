@@ -80,8 +80,8 @@ def test_a_cut_picture_is_refused(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 def test_an_oversized_picture_is_refused(tmp_path, suffix):
-    Image.new("1", (8000, 7000)).save(tmp_path / f"a.{suffix}", compression="group4")
-    with pytest.raises(InputError, match="over the limit of 50,000,000"):
+    Image.new("1", (12000, 11000)).save(tmp_path / f"a.{suffix}", compression="group4")
+    with pytest.raises(InputError, match="over the limit of 125,000,000"):
         read(tmp_path / f"a.{suffix}")
 
 
