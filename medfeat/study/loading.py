@@ -71,11 +71,12 @@ def load_with_test(
         train, test = _with_points(train, *points), _with_points(test, *test_points)
     for side in (train, test) if not train.problems + test.problems else ():
         require_column(side, "patient", "since no patient may be on both sides")
+    cases = train.cases + test.cases
     both = Study(
         f"{train.name} with {test.name}",
-        train.cases + test.cases,
+        cases,
         list(dict.fromkeys(train.columns + test.columns)),
-        train.notes + test.notes,
+        list(dict.fromkeys(train.notes + test.notes + manifest.zeros_notes(cases))),
         train.problems + test.problems,
         train.tables + test.tables,
     )
@@ -122,6 +123,7 @@ def _manifest(source: Any) -> Table:
 
 def _from_folder(folder: Path) -> Study:
     from medfeat.study.scan import find_cases
+    from medfeat.study.scan_pictures import TAKEN_FOR_RECORDINGS
 
     findings = find_cases(folder)
     if not findings.rows:
@@ -134,6 +136,8 @@ def _from_folder(folder: Path) -> Study:
     study = manifest.manifest_study(Table(str(folder), [], rows), Path())
     if findings.rows:
         study.problems += [str(item) for item in findings.set_aside if item.lost]
+    # The other notes are about a drafted manifest, and may name a patient.
+    study.notes += [note for note in findings.notes if note == TAKEN_FOR_RECORDINGS]
     if others := sum(not item.lost for item in findings.set_aside):
         study.notes.append(
             f"Other files in the folder were set aside ({others}); 'medfeat scan' lists them."

@@ -37,7 +37,24 @@ def manifest_study(table: Table, folder: Path) -> Study:
     study.problems += _listed_twice(study.cases)
     for column in ("patient", "label", "sequence"):
         study.problems += spelt_two_ways(study.cases, column)
+    study.notes += zeros_notes(study.cases)
     return study
+
+
+def zeros_notes(cases: Iterable[Case]) -> list[str]:
+    """`007` is not `07`, by contract; but a spreadsheet may have made the one from the other."""
+    patients = {_folded(case.patient) for case in cases}
+    if len(set(map(without_zeros, patients))) == len(patients):
+        return []
+    return [
+        "Some patients' identifiers differ only by leading zeros, and count as different people. "
+        "If a spreadsheet dropped the zeros, restore them, or one person is both trained and "
+        "tested on."
+    ]
+
+
+def without_zeros(name: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", name)
 
 
 def spelt_two_ways(cases: Iterable[Case], column: str) -> list[str]:

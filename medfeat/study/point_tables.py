@@ -11,7 +11,7 @@ import numpy as np
 from medfeat.data.lesions import Lesion
 from medfeat.errors import InputError
 from medfeat.study.cases import Candidate, Study
-from medfeat.study.manifest import spelt_two_ways
+from medfeat.study.manifest import spelt_two_ways, without_zeros
 from medfeat.study.tables import Row, Table, read_table
 
 Point = TypeVar("Point")
@@ -130,8 +130,8 @@ def _account_for(
             f"{table.name} names none of the study's cases: it has '{strangers[0]['case']}', and "
             f"the study '{next(iter(found))}'. Use the names of the manifest's 'case' column."
         )
-    study.notes.append(f"{len(strangers)} {what} belong to cases outside this study: not used.")
+    study.notes.append(f"{what.title()} of cases outside this study, not used: {len(strangers):,}.")
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)|\s", "", _composed(name).casefold())
+    return without_zeros("".join(_composed(name).casefold().split())).replace("-", "_")

@@ -9,7 +9,7 @@ from medfeat.readers.medical import DicomReader, NiftiReader, NrrdReader
 from medfeat.readers.moving import PictureReader
 from medfeat.registry.reading import choose_reader, read_source, unreadable
 from medfeat.study.scan_findings import Findings, Found
-from medfeat.study.scan_pictures import frame_folders
+from medfeat.study.scan_pictures import TAKEN_FOR_RECORDINGS, frame_folders
 from medfeat.study.scan_volumes import is_named_as_mask, stem
 
 _RECORDINGS = (".mp4", ".avi", ".mov", ".mpg", ".mpeg", ".mkv", ".wmv", ".mkt", ".dcm", ".nii")
@@ -84,10 +84,7 @@ class OtherFiles:
         for folder, pictures in kept.items():
             if folder in frames:
                 self._list(folder)
-                self._findings.note(
-                    "Folders of numbered pictures were each taken for one recording. If they are "
-                    "separate stills, give each picture a row."
-                )
+                self._findings.note(TAKEN_FOR_RECORDINGS)
             else:
                 self._add_stills(pictures)
         unknown = [path for path in self._unknown if path not in self._companions]

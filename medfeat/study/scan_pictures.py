@@ -14,6 +14,12 @@ from medfeat.readers.medical import DicomReader
 
 _FEWEST_FRAMES = 3
 _COUNTS_PEOPLE = re.compile(r"(patient|subject|case|pat|pt|\bp|\bid)[ _-]?$", re.IGNORECASE)
+# As cameras name their files (IMG_0001, DSC00001), and as viewers name what the user saved.
+_NAMES_A_STILL = re.compile(r"^[A-Z_]{3}[A-Z_\d]\d{4}\.|(?i:photo|snapshot|screenshot|still)")
+TAKEN_FOR_RECORDINGS = (
+    "Folders of numbered pictures were each taken for one recording. If they are separate stills, "
+    "give each picture a row of the manifest."
+)
 
 
 def frame_folders(pictures: dict[Path, list[Path]]) -> set[Path]:
@@ -34,6 +40,8 @@ def _are_frames(folder: Path, pictures: list[Path]) -> bool:
     """Pictures of one size, whose names differ only by a number that mostly counts evenly."""
     names = [re.split(r"(\d+)", picture.name) for picture in pictures]
     if len(pictures) < _FEWEST_FRAMES or len({len(name) for name in names}) > 1:
+        return False
+    if _NAMES_A_STILL.search(pictures[0].name):
         return False
     varying = [place for place, parts in enumerate(zip(*names, strict=True)) if len({*parts}) > 1]
     if len(varying) != 1 or varying[0] % 2 == 0 or _COUNTS_PEOPLE.search(names[0][varying[0] - 1]):

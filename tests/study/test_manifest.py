@@ -134,7 +134,7 @@ def test_points_with_decimal_commas_and_rows_of_other_cases(load):
     study = load(SCANS, candidates=candidates)
     assert study.cases[0].candidates == [((1.5, -2, -1234.5), True, "1"), ((0, 0, 0), False, "")]
     assert study.cases[1].candidates == []
-    assert study.notes == ["1 candidates belong to cases outside this study: not used."]
+    assert study.notes[-1] == "Candidates of cases outside this study, not used: 1."
 
 
 @pytest.mark.parametrize(
@@ -178,3 +178,9 @@ def test_lesion_0_means_none_only_where_every_candidate_has_a_number(load):
     for false, true in (("0", "1"), ("", "0")):
         study = load(SCANS, candidates=f"case,x,y,z,lesion\n01,0,0,0,{false}\n01,1,1,1,{true}")
         assert [mark.label for mark in study.cases[0].candidates] == [False, True]
+
+
+def test_patients_apart_by_zeros_alone_stay_apart_with_a_note(load):
+    (note,) = load(CLEAN).notes
+    assert "leading zeros" in note and "07" not in note
+    assert not load(CLEAN.replace(",07,", ",70,")).notes

@@ -290,3 +290,15 @@ def test_faults_are_listed_before_what_every_export_has(tmp_path):
     fault, directory = find_cases(tmp_path).set_aside
     assert "Slices are missing" in fault.reason
     assert directory.routine
+
+
+@pytest.mark.parametrize(
+    ("name", "cases"),
+    [("IMG_{:04}", 4), ("DSC{:05}", 4), ("Snapshot {}", 4), ("img_{:04}", 1), ("FRAME{:04}", 1)],
+)
+def test_a_cameras_stills_are_no_recording_and_a_guess_is_told(tmp_path, name, cases):
+    for number in range(4):
+        picture(tmp_path / f"{name.format(number)}.png")
+    study = load_study(tmp_path)
+    assert len(study.cases) == cases
+    assert any("one recording" in note for note in study.notes) == (cases == 1)
