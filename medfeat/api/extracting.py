@@ -22,7 +22,7 @@ from medfeat.pipeline.workers import Scheduler
 from medfeat.study.cases import Study
 from medfeat.study.loading import load_study
 from medfeat.study.needs import check_points, has_truth
-from medfeat.writers.atomic import check_free
+from medfeat.writers.atomic import reserve
 from medfeat.writers.features import Identities, check_suffix, write_features
 
 
@@ -75,7 +75,7 @@ def extract(
     steps = replace(steps, encoder=None) if per_window else steps
     if output is not None:
         check_suffix(Path(output))
-        check_free(Path(output), overwrite)
+    refuse_taken = reserve(output, overwrite)
     study = load_study(
         data, labels=labels, patients=patients, masks=masks, candidates=candidates, lesions=lesions
     )
@@ -88,7 +88,13 @@ def extract(
         study, [steps], jobs=jobs, scheduler=scheduler, cache=cache, show_progress=progress
     ) as engine:
         steps = engine.adapted(Trial(steps, tuple(range(len(study.cases))), ()))
-        return mended(lambda: _table(engine, engine.restore(steps, states).parents, path))
+
+        def table() -> Any:
+            engine.apply(nodes := engine.restore(steps, states).parents)
+            refuse_taken()
+            return _table(engine, nodes, path)
+
+        return mended(table)
 
 
 def _refuse_learned(steps: Steps, study: Study, states: dict[Step, State]) -> None:
@@ -111,7 +117,6 @@ def _refuse_learned(steps: Steps, study: Study, states: dict[Step, State]) -> No
 
 
 def _table(engine: Engine, nodes: Sequence[Node], output: Path | None) -> Any:
-    engine.apply(nodes)
     runs = engine.cases
     sampled = [(c, runs.units(nodes[0].sampler, n)) for n, c in enumerate(runs.study.cases)]
     flow = count_flow(runs.at, sampled)

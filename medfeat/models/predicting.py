@@ -18,7 +18,7 @@ from medfeat.models.storing import read_model
 from medfeat.pipeline.workers import Scheduler, job_count
 from medfeat.progress import stage
 from medfeat.study.cases import Study, by_message
-from medfeat.writers.atomic import check_free, needing_room
+from medfeat.writers.atomic import needing_room, reserve
 from medfeat.writers.working import working_folder
 
 if TYPE_CHECKING:
@@ -53,8 +53,7 @@ def predict(
     """
     model = model if isinstance(model, Model) else read_model(Path(model))
     job_count(jobs)
-    if output is not None:
-        check_free(Path(output), overwrite, marker=outputs.MARKER)
+    refuse_taken = reserve(output, overwrite, marker=outputs.MARKER)
     study = new_cases(data, model.at, masks, candidates, lesions)
     notes, folder, work = [*model.cautions, *study.notes], None, None
     with ExitStack() as stack:
@@ -72,6 +71,7 @@ def predict(
         table = _tabulate(
             model, study, [results[place] for place in sorted(results)], folder, notes
         )
+        refuse_taken()
         for result in results.values():
             if folder and work and isinstance(result, Result) and result.pictures:
                 hand_over(work / result.pictures, folder / result.pictures)

@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +14,22 @@ from medfeat.writers.working import is_full, no_room, working_folder
 _LISTING = ".written"
 _UNFINISHED = ".unfinished"
 """Lists our files in a folder while they are moved in, should that be cut short."""
+
+
+def reserve(
+    output: str | os.PathLike[str] | None, overwrite: bool, *, marker: str | None = None
+) -> Callable[[], None]:
+    """`check_free` now, and a function to repeat it with when the work is done.
+
+    Another run may finish under the same name meanwhile.
+    """
+
+    def refuse_taken() -> None:
+        if output is not None:
+            check_free(Path(output), overwrite, marker=marker)
+
+    refuse_taken()
+    return refuse_taken
 
 
 def check_free(path: Path, overwrite: bool, *, marker: str | None = None) -> None:

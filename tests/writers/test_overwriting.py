@@ -7,7 +7,9 @@ import pandas
 import pytest
 
 import medfeat
+from medfeat import progress
 from medfeat.api import demonstrating
+from medfeat.models import predicting
 from medfeat.writers.atomic import staged_files
 from tests.models.fixture_models import FOLDER
 
@@ -117,3 +119,24 @@ def test_nothing_is_removed_from_a_folder_without_a_list(tmp_path):
         "a.kept-1.csv": own["a.csv"],
         "b.csv": own["b.csv"],
     }
+
+
+@pytest.mark.parametrize("command", ["extract", "evaluate", "train", "predict"])
+def test_a_run_that_finished_meanwhile_is_not_written_over(
+    recordings, tmp_path, monkeypatch, command
+):
+    out = tmp_path / "out.csv"
+    marker = {"evaluate": "metrics.json", "predict": "PREDICTIONS.txt"}.get(command, "")
+    stage = progress.stage
+
+    def the_other_run_ends(*arguments):
+        (out / marker).parent.mkdir(exist_ok=True)
+        (out / marker).write_text("theirs")
+        return stage(*arguments)
+
+    monkeypatch.setattr(progress, "stage", the_other_run_ends)
+    monkeypatch.setattr(predicting, "stage", the_other_run_ends)
+    first = FOLDER / "frames-vlad.model" if command == "predict" else "frames"
+    with pytest.raises(medfeat.InputError, match="exists already"):
+        getattr(medfeat, command)(first, recordings, out, jobs=1)
+    assert (out / marker).read_text() == "theirs"
