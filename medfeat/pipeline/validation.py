@@ -94,13 +94,23 @@ def build(cls: type[Built], values: dict[str, Any], where: str, owner: str) -> B
                 f"{where}.{key}: {owner} has no parameter '{key}'. {suggest(key, fields)}"
             )
     try:
-        return adapter(cls).validate_json(json.dumps(values, allow_nan=False), strict=True)
+        return _validated(cls, values)
     except ValidationError as error:
         raise InputError(_explain(error, values, where)) from error
     except ValueError as error:
         raise InputError(f"{where}: numbers must be finite.") from error
     except (Exception, SystemExit) as error:
         raise InputError(f"{where}: {owner} could not be set up: {explained(error)}.") from error
+
+
+def _validated(cls: type[Built], values: dict[str, Any]) -> Built:
+    """In JSON, 48.0 is a whole number too; programs write it so."""
+    text = json.dumps(values, allow_nan=False)
+    try:
+        return adapter(cls).validate_json(text, strict=True)
+    except ValidationError:
+        whole = json.loads(text, parse_float=lambda n: int(x) if (x := float(n)) % 1 == 0 else x)
+        return adapter(cls).validate_json(json.dumps(whole), strict=True)
 
 
 def _explain(error: ValidationError, values: dict[str, Any], where: str) -> str:

@@ -167,3 +167,10 @@ def test_the_schema_rejects_what_the_loader_rejects():
 def test_a_lone_descriptor_is_reached_by_its_place_too():
     spec = load_spec("frames", ["descriptors=lbp", "descriptors.0.radius=3"])
     assert spec.single("test").descriptors[0].component.radius == 3
+
+
+def test_a_whole_number_may_be_written_with_a_decimal_point():
+    spec = load_spec(BASE | {"sampler": {"name": "patches", "size": 48.0}})
+    assert repr(spec.single("test").sampler.component.size) == "48"
+    with pytest.raises(InputError, match=r"48\.5 will not do"):
+        load_spec(BASE | {"sampler": {"name": "patches", "size": 48.5}})
