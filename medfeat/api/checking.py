@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from medfeat.pipeline.flow import counted
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
 from medfeat.pipeline.steps import Step
 from medfeat.pipeline.workers import Workers, job_count
-from medfeat.study.cases import Study, by_message
+from medfeat.study.cases import Case, Study, by_message
 from medfeat.study.copies import copy_problems, detection_problems
 from medfeat.study.loading import load_study
 from medfeat.study.needs import has_truth
@@ -98,8 +98,9 @@ def _samplers(pipeline: PipelineSource | None, settings: Settings) -> Samplers:
         return Samplers(sampler, sampler)
     defaults: list[Step] = []
     refusals = []
-    for name in ("patches", "views"):
-        bare = {"sampler": name, "descriptors": ["lbp"]}
+    # A fixed window would draw the lesions of a lung, or of bone, as plain black or white.
+    for default in ({"name": "patches"}, {"name": "views", "window": "auto"}):
+        bare = {"sampler": default, "descriptors": ["lbp"]}
         try:
             spec = load_spec(bare, settings)
         except InputError as error:
@@ -112,19 +113,23 @@ def _samplers(pipeline: PipelineSource | None, settings: Settings) -> Samplers:
 
 
 def _summary(study: Study, seen: Sequence[Inspection]) -> list[str]:
-    patients = len({case.patient for case in study.cases} - {""})
     totals = sum((found.counts for found in seen), Counter[str]())
     held = ", ".join(counted(count, what) for what, count in totals.items())
-    people = f" of {counted(patients, 'patients')}" if patients else ""
+    people = _of_patients(study.cases)
     lines = [f"{counted(len(study.cases), 'cases')}{people}{held and ': '}{held}."]
     pairs = sorted(zip(study.cases, seen, strict=True), key=lambda pair: pair[0].label)
     for label, (*ours,) in itertools.groupby(pairs, lambda pair: pair[0].label):
         aside = sum((found.set_aside for _, found in ours), Counter[str]())
         reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(aside.items()))
         if label or reasons:
-            people = counted(len({case.patient for case, _ in ours} - {""}), "patients")
+            people = _of_patients(case for case, _ in ours)
             lines.append(
-                f"{label or 'No label'}: {counted(len(ours), 'cases')} of {people}"
+                f"{label or 'No label'}: {counted(len(ours), 'cases')}{people}"
                 + (f"; frames set aside: {reasons}." if reasons else ".")
             )
     return lines
+
+
+def _of_patients(cases: Iterable[Case]) -> str:
+    patients = len({case.patient for case in cases} - {""})
+    return f" of {counted(patients, 'patients')}" if patients else ""

@@ -19,7 +19,7 @@ from medfeat.data.video import Video
 from medfeat.data.volume import Volume
 from medfeat.errors import ComponentError, InputError
 from medfeat.pipeline.applying import sample
-from medfeat.pipeline.case_runs import CRASHED
+from medfeat.pipeline.case_work import CRASHED
 from medfeat.pipeline.digests import digest
 from medfeat.pipeline.steps import Step
 from medfeat.pipeline.units import exam_digest
@@ -59,6 +59,8 @@ class Inspection:
             yield
         except (InputError, ComponentError) as error:
             self.problems.append(str(error))
+        except MemoryError:
+            self.problems.append(CRASHED)
 
 
 def inspect_cases(
@@ -157,6 +159,8 @@ def _inspect_scan(found: Inspection, case: Case, scan: Volume, step: Step, draw:
     found.counts["unmasked scans"] = case.mask is None
     given = case.candidate_positions()
     candidates = np.empty((0, 3)) if given is None else given
+    if given is not None and not len(given):
+        found.notes.append("The candidate table has no row for it, so any lesion counts as missed.")
     if len(candidates) and (problem := misplaced(scan, candidates)):
         found.problems.append(f"Among its candidates: {problem}")
     struck: list[list[int]] = [[] for _ in candidates]

@@ -87,7 +87,7 @@ def main() -> None:
             _fail(str(error), 1)
         if isinstance(error, MemoryError):
             advice = "Memory may have run out: try fewer --jobs. Finished work is in the cache."
-        _fail(f"{error}\n{advice}", 1)
+        _fail(f"{error}\n{advice}".strip(), 1)
 
 
 def _run() -> None:

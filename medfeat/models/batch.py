@@ -28,7 +28,7 @@ from medfeat.models.screening import unthinned
 from medfeat.pipeline import stored
 from medfeat.pipeline.applying import sampling_of
 from medfeat.pipeline.cache import LostEntry
-from medfeat.pipeline.case_runs import CRASHED
+from medfeat.pipeline.case_work import CRASHED
 from medfeat.pipeline.digests import code_digest
 from medfeat.pipeline.units import Units, make_units, recorded
 from medfeat.pipeline.validation import build_steps

@@ -75,6 +75,11 @@ def remarks(model: Model, scored: Scored) -> list[str]:
     notes = []
     if unlike := sum(bool(_case_flags(result)) for _, result in scored):
         notes.append(f"Unlike the training data: {counted(unlike, 'cases')}. See 'flags'.")
+    if empty := sum(not len(result.units) for _, result in scored):
+        notes.append(
+            f"Nothing was scored in {counted(empty, 'cases')}, for want of usable {model.at}. "
+            "That is no negative result: see 'cases'."
+        )
     if model.at != "candidates":
         return notes
     generated = sum(case.candidates is None for case, _ in scored)

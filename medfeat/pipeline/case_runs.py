@@ -10,7 +10,7 @@ from medfeat import progress
 from medfeat.data.source import Source
 from medfeat.errors import InputError, raise_problems
 from medfeat.pipeline import stored
-from medfeat.pipeline.case_work import CaseOrder, CaseTask, run_cases
+from medfeat.pipeline.case_work import CRASHED, CaseOrder, CaseTask, run_cases
 from medfeat.pipeline.graph import Node
 from medfeat.pipeline.keys import Keys, case_keys
 from medfeat.pipeline.steps import Step
@@ -19,10 +19,6 @@ from medfeat.pipeline.upkeep import Keeper
 from medfeat.pipeline.workers import Crashed, Workers
 from medfeat.study.cases import Study, by_message
 from medfeat.study.copies import copy_problems, detection_problems
-
-CRASHED = (
-    "Reading it crashed the decoder or ran out of memory. Export the file again, or remove the row."
-)
 
 
 class CaseRuns:

@@ -25,6 +25,9 @@ from medfeat.pipeline.units import recorded
 from medfeat.study.cases import Case
 from medfeat.study.truth import annotate
 
+CRASHED = (
+    "Reading it crashed the decoder or ran out of memory. Export the file again, or remove the row."
+)
 _RUN_BYTES = 2**22
 
 
@@ -58,6 +61,8 @@ def run_cases(task: CaseTask) -> dict[int, str]:
                 work.survey(step)
         except InputError as error:
             faults[order.number] = str(error)
+        except MemoryError:
+            faults[order.number] = CRASHED
         except ComponentError as error:
             raise ComponentError(f"{order.case.where}: {error}") from error
     return faults

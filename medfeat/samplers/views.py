@@ -191,4 +191,10 @@ def _scan(image: Video | Volume) -> Volume:
         raise InputError(
             "The scan's affine gives its voxels no size or no position. Export the scan again."
         )
+    extent = (image.spacing * image.array.shape).max()
+    if extent < 2.5 and image.spacing.max() < 0.02:  # as a body of 2.5 m in slices of 20 mm
+        raise InputError(
+            f"The scan is only {extent:.2g} mm across, so its voxel size is probably in metres. "
+            "Convert it again, in millimetres."
+        )
     return image

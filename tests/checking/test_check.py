@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 
+import nibabel
 import numpy as np
+import pandas
 from PIL import Image
 
 import medfeat
@@ -62,3 +64,31 @@ def test_a_readers_exception_is_one_problem_among_others(tmp_path):
     assert "The reader 'faulty'" in faulty and "KeyError" in faulty
     assert "no known format" in unknown
     assert found.summary == ["3 cases: 1 usable frame."]
+
+
+def test_a_scan_in_metres_is_refused():
+    scan = medfeat.Volume(np.zeros((40, 512, 512), np.int16), np.diag([5e-3, 8e-4, 8e-4, 1]))
+    (problem,) = medfeat.check(scan, jobs=1).problems
+    assert "0.41 mm across" in problem and "metres" in problem
+
+
+def test_scans_that_the_candidate_table_misses_are_named():
+    scans = [medfeat.Volume(array, np.eye(4)) for array in noise(2, 20, 20, 20)]
+    points = pandas.DataFrame({"case": ["0"], "x": 5, "y": 5, "z": 5})
+    notes = medfeat.check(scans, candidates=points, jobs=1).notes
+    assert [note[:8] for note in notes if "table has no row" in note] == ["Image 1:"]
+
+
+def test_a_lesion_in_the_lung_can_be_seen_by_default(tmp_path):
+    mask = np.zeros((60, 60, 60), np.uint8)
+    mask[20:40, 20:40, 20:40] = 1
+    array = np.random.default_rng(0).normal(-850 + 300.0 * mask, 30).astype(np.int16)
+    nibabel.save(nibabel.Nifti1Image(array, np.eye(4)), tmp_path / "scan.nii")
+    nibabel.save(nibabel.Nifti1Image(mask, np.eye(4)), tmp_path / "mask.nii")
+    (tmp_path / "m.csv").write_text("path,mask\nscan.nii,mask.nii")
+
+    def black(**options):
+        (sheet,) = medfeat.check(tmp_path / "m.csv", tmp_path / "out", jobs=1, **options).sheets
+        return np.count_nonzero(np.array(Image.open(sheet).convert("L")) == 0)
+
+    assert black() < 0.95 * black(pipeline="seff2014")

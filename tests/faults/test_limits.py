@@ -7,6 +7,7 @@ import zipfile
 
 import openpyxl
 import pytest
+from PIL import Image
 
 resource = pytest.importorskip("resource")
 
@@ -45,6 +46,13 @@ def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
 
+def capped(folder, *words):
+    command = [sys.executable, "-m", "medfeat", *words, "-o", "out.csv"]
+    return subprocess.run(
+        command, cwd=folder, preexec_fn=cap, capture_output=True, text=True, check=False
+    )
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_input_past_a_limit_is_refused(name, tmp_path):
@@ -52,13 +60,19 @@ def test_input_past_a_limit_is_refused(name, tmp_path):
     write(path := tmp_path / name)
     words = {".json": ["extract", name, "."], ".model": ["predict", name, "."]}
     words = words.get(path.suffix, ["extract", "jaremenko2015", name])
-    done = subprocess.run(
-        [sys.executable, "-m", "medfeat", *words, "-o", "out.csv"],
-        cwd=tmp_path,
-        preexec_fn=cap,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    done = capped(tmp_path, *words)
     assert done.returncode == 2, done.stderr
     assert name in done.stderr and message in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
+@pytest.mark.parametrize("words", [["check"], ["extract", "frames"]])
+def test_a_case_that_is_refused_memory_is_named_and_costs_no_other(words, tmp_path):
+    Image.new("RGB", (12000, 10000), "grey").save(tmp_path / "huge.jpg")
+    Image.effect_noise((120, 120), 30).save(tmp_path / "small.png")
+    (tmp_path / "m.csv").write_text("path\nsmall.png\nhuge.jpg")
+    for left in (2, 1 if "extract" in words else 2):
+        done = capped(tmp_path, *words, "m.csv", "--jobs", "1")
+        assert done.returncode == 2, done.stderr
+        assert "m.csv, row 3: Reading it crashed the decoder or ran out of memory" in done.stderr
+        assert f"{left} to do" in done.stderr

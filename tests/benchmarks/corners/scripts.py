@@ -26,7 +26,7 @@ def still_features(path):
 def video_features(path, bag, frames):
     """Given the field and the grid for nothing."""
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for _, frame in zip(range(frames), container.decode(video=0), strict=False):
             grey = frame.to_ndarray(format="gray")
             values = _texture(grey, grey[bag.field], bag.windows[:, 1:], bag.size)

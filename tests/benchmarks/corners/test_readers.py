@@ -86,7 +86,7 @@ def opencv_frames(path, conversion):
 
 def pyav_frames(path, layout):
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         reformatter = av.video.reformatter.VideoReformatter()
         for frame in container.decode(video=0):
             yield reformatter.reformat(frame, format=layout, threads=1).to_ndarray()
