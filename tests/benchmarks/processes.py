@@ -23,7 +23,7 @@ class Cost(NamedTuple):
 def cost(*words, **options):
     # An installed medfeat has its bytecode. A checkout would be compiled at every start.
     options["env"] = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    before, start, peak = _children_cpu(), time.perf_counter(), 0
+    before, start, peak = ended_cpu(), time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as said:
         process = subprocess.Popen(list(map(str, words)), stdout=said, stderr=said, **options)
         waiter = threading.Thread(target=process.wait)
@@ -35,12 +35,12 @@ def cost(*words, **options):
             waiter.join(0.1)
         said.seek(0)
         assert process.returncode == 0, said.read()[-3000:]
-    return Cost(time.perf_counter() - start, _children_cpu() - before, peak)
+    return Cost(time.perf_counter() - start, ended_cpu() - before, peak)
 
 
 def command(*words, **options):
     return cost(sys.executable, "-m", "medfeat", *words, **options)
 
 
-def _children_cpu():
+def ended_cpu():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -58,7 +58,7 @@ def test_overhead_per_task(cluster):
 def test_serial_share_of_a_scan(cluster, tmp_path, monkeypatch):
     """Tiny simulated scans, each a task of its own as full ones are. The client never sees a voxel,
     so its share does not depend on their size. Writing the table is counted apart."""
-    monkeypatch.setattr("medfeat.pipeline.case_runs._MOST_CASES_A_TASK", 1)
+    monkeypatch.setattr("medfeat.pipeline.workers._MOST_ITEMS_A_TASK", 1)
     random, mask = np.random.default_rng(0), np.zeros((32, 32, 32), np.uint8)
     mask[8:20, 8:20, 8:20] = 1
     affine = np.diag([-1.0, -1, 1, 1])

@@ -21,7 +21,7 @@ from medfeat.simulation.dicom import write_series
 from medfeat.simulation.scans import simulate_scan, write_scans
 from tests.benchmarks import studies
 from tests.benchmarks.corners import scripts
-from tests.benchmarks.processes import command, cost
+from tests.benchmarks.processes import command, cost, ended_cpu
 from tests.benchmarks.timing import cpu_seconds
 from tests.models import fixture_models
 from tests.readers.test_video_mkt import chunk
@@ -35,8 +35,8 @@ STUDIES = {
     "20,000 stills": (studies.stills, [20_000]),
 }
 BOUNDS = {
-    "72 frames of 254 px": "start-up: each process loads Numba and the kernels",
-    "20,000 stills": "decoding, hashing and two cache files for each still",
+    "72 frames of 254 px": "start-up, and inner folds and a report, which the script omits",
+    "20,000 stills": "decoding, the cache's three files, and finding the field, for each still",
 }
 CACHED = {"extract", "evaluate", "train", "demo"}
 
@@ -59,9 +59,9 @@ def both_ways(name, *given, output=None, warm_with=None, **options):
 
 
 def _family_cpu():
-    """Workers outlive a call."""
+    """Workers outlive a call, or end during the next."""
     workers = psutil.Process().children(recursive=True)
-    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
+    return time.process_time() + ended_cpu() + sum(sum(one.cpu_times()[:2]) for one in workers)
 
 
 def saved(folder, pipeline):
