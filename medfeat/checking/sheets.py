@@ -22,9 +22,7 @@ MOST_IN_FULL = 10 * _LARGE[0] * _LARGE[1]
 _EXAMPLES = 3 * _LARGE[0] * _LARGE[1]
 _CAPTION_LETTERS, _THUMBNAIL_LETTERS = 68, 15
 _ALARM = (190, 40, 0)
-_SMALL_LEGEND = (
-    "Every still, by label, under its manifest row. Yellow: the field, unless whole."
-)
+_SMALL_LEGEND = "Every still, by label, under its manifest row. Yellow: the field, unless whole."
 
 
 def examples(cases: Sequence[Seen]) -> list[int]:

@@ -1,7 +1,6 @@
 """Timing a whole program, with every process that it starts."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -23,24 +22,23 @@ class Cost(NamedTuple):
 def cost(*words, **options):
     # An installed medfeat has its bytecode. A checkout would be compiled at every start.
     options["env"] = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    before, start, peak = ended_cpu(), time.perf_counter(), 0
+    start, peak, ended = time.perf_counter(), 0, []
     with tempfile.TemporaryFile("w+") as said:
         process = subprocess.Popen(list(map(str, words)), stdout=said, stderr=said, **options)
-        waiter = threading.Thread(target=process.wait)
+        # Its own usage: that of all children would count an earlier call's worker that ends now.
+        waiter = threading.Thread(target=lambda: ended.extend(os.wait4(process.pid, 0)))
         waiter.start()
         while waiter.is_alive():
             with suppress(psutil.Error):
                 family = [own := psutil.Process(process.pid), *own.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             waiter.join(0.1)
+        _, status, usage = ended
+        process.returncode = os.waitstatus_to_exitcode(status)
         said.seek(0)
         assert process.returncode == 0, said.read()[-3000:]
-    return Cost(time.perf_counter() - start, ended_cpu() - before, peak)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
 def command(*words, **options):
     return cost(sys.executable, "-m", "medfeat", *words, **options)
-
-
-def ended_cpu():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

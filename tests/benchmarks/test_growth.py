@@ -1,6 +1,6 @@
 """The default presets at the papers' sizes and at ten times them, on simulated data.
 
-It writes 30 GB of studies and takes about an hour on two cores.
+It writes 30 GB of studies and takes 45 minutes on two cores.
 """
 
 import pytest

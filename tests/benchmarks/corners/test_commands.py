@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import sys
 import time
 
@@ -21,7 +22,7 @@ from medfeat.simulation.dicom import write_series
 from medfeat.simulation.scans import simulate_scan, write_scans
 from tests.benchmarks import studies
 from tests.benchmarks.corners import scripts
-from tests.benchmarks.processes import command, cost, ended_cpu
+from tests.benchmarks.processes import command, cost
 from tests.benchmarks.timing import cpu_seconds
 from tests.models import fixture_models
 from tests.readers.test_video_mkt import chunk
@@ -35,7 +36,7 @@ STUDIES = {
     "20,000 stills": (studies.stills, [20_000]),
 }
 BOUNDS = {
-    "72 frames of 254 px": "start-up, and inner folds and a report, which the script omits",
+    "72 frames of 254 px": "start-up, and what the script omits: field, inner folds, report",
     "20,000 stills": "decoding, the cache's three files, and finding the field, for each still",
 }
 CACHED = {"extract", "evaluate", "train", "demo"}
@@ -61,7 +62,8 @@ def both_ways(name, *given, output=None, warm_with=None, **options):
 def _family_cpu():
     """Workers outlive a call, or end during the next."""
     workers = psutil.Process().children(recursive=True)
-    return time.process_time() + ended_cpu() + sum(sum(one.cpu_times()[:2]) for one in workers)
+    ended = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return time.process_time() + ended + sum(sum(one.cpu_times()[:2]) for one in workers)
 
 
 def saved(folder, pipeline):
@@ -134,8 +136,11 @@ def test_one_job_takes_one_core(tmp_path_factory, tmp_path, preset):
         manifest = write_scans(tmp_path, patients=4)
     code = f"import medfeat; medfeat.evaluate({preset!r}, {str(manifest)!r}, jobs=1, cache=False)"
     spent = cost(sys.executable, "-c", code)
-    print(f"\n{preset} with one job keeps {spent.cpu / spent.wall:.2f} cores busy")
-    assert spent.cpu < 1.1 * spent.wall
+    # The threads of NumPy's and SciPy's BLAS spin for a moment when they are imported.
+    idle = cost(sys.executable, "-c", "import numpy, scipy.linalg; sum(range(2 * 10**7))")
+    busy = (spent.cpu - (idle.cpu - idle.wall)) / spent.wall
+    print(f"\n{preset} with one job keeps {busy:.2f} cores busy")
+    assert busy < 1.1
 
 
 @pytest.mark.parametrize("name", fixture_models.PIPELINES)
