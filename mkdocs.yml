@@ -53,6 +53,7 @@ nav:
       - Pretrained networks: docs/methods/pretrained.md
   - Evidence:
       - Results: docs/results.md
+      - Speed: docs/speed.md
       - Limits: docs/limits.md
   - Project:
       - Architecture: docs/architecture.md
