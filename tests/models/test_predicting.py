@@ -186,3 +186,10 @@ def test_a_frame_that_is_one_window_is_not_tinted(recordings, tmp_path):
     (film,) = (tmp_path / "out" / "videos").iterdir()
     middle = list(medfeat.read(film))[-1][80:160, 80:160].astype(int)
     assert np.ptp(middle, axis=2).mean() < 3
+
+
+def test_a_scan_without_candidates_does_not_pass_for_a_negative():
+    air = medfeat.Volume(np.full((30, 30, 30), -1000, np.int16), np.eye(4))
+    table = medfeat.predict(FOLDER / "candidates.model", air, jobs=1)
+    assert table.empty
+    assert any(note.startswith("Nothing was scored in 1 case") for note in table.attrs["notes"])

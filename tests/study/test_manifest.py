@@ -184,3 +184,12 @@ def test_patients_apart_by_zeros_alone_stay_apart_with_a_note(load):
     (note,) = load(CLEAN).notes
     assert "leading zeros" in note and "07" not in note
     assert not load(CLEAN.replace(",07,", ",70,")).notes
+
+
+def test_a_case_typed_with_a_dash_for_its_underscore_is_not_lost(tmp_path):
+    (tmp_path / "a.nii").touch()
+    (tmp_path / "b.nii").touch()
+    (tmp_path / "m.csv").write_text("case,path\np_1,a.nii\np_2,b.nii")
+    (tmp_path / "c.csv").write_text("case,x,y,z\np_1,0,0,0\np-2,0,0,0")
+    (problem,) = load_study(tmp_path / "m.csv", candidates=tmp_path / "c.csv").problems
+    assert "the case 'p-2' is 'p_2' in the manifest" in problem
