@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -84,9 +85,9 @@ class ContainerVideo(Video):
             display = start = None
             for number, frame in enumerate(self._decode(container, stream)):
                 if display is None:
-                    display = Display(
-                        frame, float(stream.sample_aspect_ratio or 1), self.bits, grey
-                    )
+                    ratio = stream.sample_aspect_ratio  # As a float it would round some widths up.
+                    aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else None
+                    display = Display(frame, aspect, self.bits, grey)
                     check_frame_size(*display.shape, self._name)
                     start = frame.time
                     for note in display.notes:

@@ -1,6 +1,7 @@
 """Turning decoded video frames into arrays as a player would show them."""
 
 import re
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -16,10 +17,12 @@ def depth_of(layout: av.VideoFormat) -> int:
 class Display:
     """Full range, square pixels and upright, by the tags of a stream's first frame."""
 
-    def __init__(self, first: av.VideoFrame, aspect: float, bits: int, grey: bool) -> None:
+    def __init__(
+        self, first: av.VideoFrame, aspect: Fraction | None, bits: int, grey: bool
+    ) -> None:
         self.notes: list[str] = []
         self.stored_shape = (first.height, first.width)
-        self.shape = (first.height, max(1, round(first.width * aspect)))
+        self.shape = (first.height, max(1, round(first.width * (aspect or 1))))
         if self.shape != self.stored_shape:
             self.notes.append(
                 f"The pixels are not square; the width was resampled from {first.width} to "

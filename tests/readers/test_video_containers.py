@@ -233,3 +233,11 @@ def test_other_files_are_not_claimed(tmp_path):
             assert not reader.claims(Source(tmp_path / "b.mp4")), content[:20]
         with pytest.raises(InputError, match="no known video format"):
             ContainerVideo(tmp_path / "b.mp4", "b")
+
+
+def test_a_width_halfway_between_two_is_rounded_exactly(tmp_path):
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(11, 10)
+
+    path = write_video(tmp_path / "a.mov", clip(2, 20, 55), "png", layout="gray", prepare=widen)
+    assert greys(read(path)).shape == (2, 20, 60)  # In floats, 55 * 1.1 is over 60.5.
