@@ -43,7 +43,7 @@ def manifest_study(table: Table, folder: Path) -> Study:
 
 def zeros_notes(cases: Iterable[Case]) -> list[str]:
     """`007` is not `07`, by contract; but a spreadsheet may have made the one from the other."""
-    patients = {_folded(case.patient) for case in cases}
+    patients = {folded(case.patient) for case in cases}
     if len(set(map(without_zeros, patients))) == len(patients):
         return []
     return [
@@ -64,7 +64,7 @@ def spelt_two_ways(cases: Iterable[Case], column: str) -> list[str]:
     for case in cases:
         value = case.value(column)
         scope = case.patient if column == "sequence" else ""
-        other = first.setdefault((scope, _folded(value)), case)
+        other = first.setdefault((scope, folded(value)), case)
         if other is not case and other.value(column) != value and value not in problems:
             problems[value] = (
                 f"{case.where}: the {column} '{value}' differs only by letter case or spacing "
@@ -101,7 +101,7 @@ def _slashed(path: str) -> str:
     return path.strip('"').replace("\\", "/")
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFC", text).casefold().split())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from medfeat.data.lesions import Lesion
 from medfeat.errors import InputError
 from medfeat.study.cases import Candidate, Study
-from medfeat.study.manifest import spelt_two_ways, without_zeros
+from medfeat.study.manifest import folded, spelt_two_ways, without_zeros
 from medfeat.study.tables import Row, Table, read_table
 
 Point = TypeVar("Point")
@@ -134,4 +134,4 @@ def _account_for(
 
 
 def _loosely(name: str) -> str:
-    return without_zeros("".join(_composed(name).casefold().split())).replace("-", "_")
+    return folded(without_zeros(name)).replace("-", "_")

@@ -134,7 +134,7 @@ def test_points_with_decimal_commas_and_rows_of_other_cases(load):
     study = load(SCANS, candidates=candidates)
     assert study.cases[0].candidates == [((1.5, -2, -1234.5), True, "1"), ((0, 0, 0), False, "")]
     assert study.cases[1].candidates == []
-    assert study.notes[-1] == "Candidates of cases outside this study, not used: 1."
+    assert study.notes == ["Candidates of cases outside this study, not used: 1."]
 
 
 @pytest.mark.parametrize(
@@ -186,10 +186,11 @@ def test_patients_apart_by_zeros_alone_stay_apart_with_a_note(load):
     assert not load(CLEAN.replace(",07,", ",70,")).notes
 
 
-def test_a_case_typed_with_a_dash_for_its_underscore_is_not_lost(tmp_path):
+@pytest.mark.parametrize(("meant", "typed"), [("p_2", "p-2"), ("p1 02", "p1 2")])
+def test_a_case_typed_slightly_otherwise_is_not_lost(tmp_path, meant, typed):
     (tmp_path / "a.nii").touch()
     (tmp_path / "b.nii").touch()
-    (tmp_path / "m.csv").write_text("case,path\np_1,a.nii\np_2,b.nii")
-    (tmp_path / "c.csv").write_text("case,x,y,z\np_1,0,0,0\np-2,0,0,0")
+    (tmp_path / "m.csv").write_text(f"case,path\np_1,a.nii\n{meant},b.nii")
+    (tmp_path / "c.csv").write_text(f"case,x,y,z\np_1,0,0,0\n{typed},0,0,0")
     (problem,) = load_study(tmp_path / "m.csv", candidates=tmp_path / "c.csv").problems
-    assert "the case 'p-2' is 'p_2' in the manifest" in problem
+    assert f"the case '{typed}' is '{meant}' in the manifest" in problem
