@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,11 @@ from medfeat.checking.inspection import Drawing, Inspection, Samplers, inspect_c
 from medfeat.checking.labels import label_remarks
 from medfeat.checking.sheets import MOST_IN_FULL, examples, write_sheets
 from medfeat.errors import InputError
-from medfeat.pipeline.flow import counted
+from medfeat.pipeline.flow import counted, of_patients
 from medfeat.pipeline.spec import PipelineSource, Settings, load_spec
 from medfeat.pipeline.steps import Step
 from medfeat.pipeline.workers import Workers, job_count
-from medfeat.study.cases import Case, Study, by_message
+from medfeat.study.cases import Study, by_message
 from medfeat.study.copies import copy_problems, detection_problems
 from medfeat.study.loading import load_study
 from medfeat.study.needs import has_truth
@@ -115,21 +115,16 @@ def _samplers(pipeline: PipelineSource | None, settings: Settings) -> Samplers:
 def _summary(study: Study, seen: Sequence[Inspection]) -> list[str]:
     totals = sum((found.counts for found in seen), Counter[str]())
     held = ", ".join(counted(count, what) for what, count in totals.items())
-    people = _of_patients(study.cases)
+    people = of_patients(len({case.patient for case in study.cases} - {""}))
     lines = [f"{counted(len(study.cases), 'cases')}{people}{held and ': '}{held}."]
     pairs = sorted(zip(study.cases, seen, strict=True), key=lambda pair: pair[0].label)
     for label, (*ours,) in itertools.groupby(pairs, lambda pair: pair[0].label):
         aside = sum((found.set_aside for _, found in ours), Counter[str]())
         reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(aside.items()))
         if label or reasons:
-            people = _of_patients(case for case, _ in ours)
+            people = of_patients(len({case.patient for case, _ in ours} - {""}))
             lines.append(
                 f"{label or 'No label'}: {counted(len(ours), 'cases')}{people}"
                 + (f"; frames set aside: {reasons}." if reasons else ".")
             )
     return lines
-
-
-def _of_patients(cases: Iterable[Case]) -> str:
-    patients = len({case.patient for case in cases} - {""})
-    return f" of {counted(patients, 'patients')}" if patients else ""

@@ -50,7 +50,7 @@ def scan(
     ] = False,
 ) -> None:
     """Find the videos, series and masks in a folder, and draft a manifest."""
-    from medfeat.pipeline.flow import counted
+    from medfeat.pipeline.flow import counted, of_patients
 
     options.use_plugins(plugin)
     found = medfeat.scan(folder, output, overwrite=overwrite)
@@ -62,8 +62,7 @@ def scan(
         tell(f"Set aside: localizers, reports and other such files in {more:,} more places.")
     tell(*found.notes)
     if found.rows:
-        patients = len({row["patient"] for row in found.rows} - {""})
-        people = f" of {counted(patients, 'patients')}" if patients else ""
+        people = of_patients(len({row["patient"] for row in found.rows} - {""}))
         masks = counted(sum(bool(row.get("mask")) for row in found.rows), "masks")
         show(f"Found {counted(len(found.rows), 'cases')}{people}, with {masks}.")
     show(f"Wrote {', '.join(map(str, found.written))}.")

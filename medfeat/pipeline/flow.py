@@ -53,9 +53,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun.removesuffix('s') if number == 1 else noun}"
 
 
+def of_patients(number: int) -> str:
+    """' of 12 patients', or nothing where none is known."""
+    return f" of {counted(number, 'patients')}" if number else ""
+
+
 def flow_sentences(flow: Flow) -> list[str]:
     unit = flow["unit"]
-    people = f" of {counted(flow['patients'], 'patients')}" if flow["patients"] else ""
+    people = of_patients(flow["patients"])
     lines = [f"Used {counted(flow['used'], unit)} from {counted(flow['cases'], 'cases')}{people}."]
     for label, row in flow["classes"].items():
         if row["set_aside"]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from medfeat.evaluation.wording import metric_title
-from medfeat.pipeline.flow import counted
+from medfeat.pipeline.flow import counted, of_patients
 from medfeat.report.charts import shortened
 from medfeat.report.curve_figures import Figure
 from medfeat.report.findings import Findings
@@ -57,8 +57,7 @@ def flow_figure(found: Findings) -> Figure:
 
 def cases_of(found: Findings, cases: int, patients: int) -> str:
     """'12 scans of 10 patients'."""
-    people = f" of {counted(patients, 'patients')}" if patients else ""
-    return counted(cases, "cases" if found.at == "frames" else "scans") + people
+    return counted(cases, "cases" if found.at == "frames" else "scans") + of_patients(patients)
 
 
 def ranking_figures(found: Findings) -> list[Figure]:
