@@ -18,7 +18,7 @@ from medfeat.report.findings import Findings, gather
 from medfeat.report.notebook import ShownRun
 from medfeat.report.page import write_report
 from medfeat.study.loading import load_study, load_with_test
-from medfeat.writers.atomic import reserve, staged_files
+from medfeat.writers.atomic import guard_output, staged_files
 
 
 def evaluate(
@@ -54,7 +54,7 @@ def evaluate(
     """
     spec = load_spec(pipeline, settings, split=split, folds=folds, seed=seed).pinned()
     at = spec.all_steps()[0].at
-    refuse_taken = reserve(output, overwrite, marker=MARKER)
+    refuse_taken = guard_output(output, overwrite, marker=MARKER)
     renew_workers(spec.given())
     beside = {"labels": labels, "patients": patients, "masks": masks}
     if test is None:

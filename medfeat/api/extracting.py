@@ -22,7 +22,7 @@ from medfeat.pipeline.workers import Scheduler
 from medfeat.study.cases import Study
 from medfeat.study.loading import load_study
 from medfeat.study.needs import check_points, has_truth
-from medfeat.writers.atomic import reserve
+from medfeat.writers.atomic import guard_output
 from medfeat.writers.features import Identities, check_suffix, write_features
 
 
@@ -75,7 +75,7 @@ def extract(
     steps = replace(steps, encoder=None) if per_window else steps
     if output is not None:
         check_suffix(Path(output))
-    refuse_taken = reserve(output, overwrite)
+    refuse_taken = guard_output(output, overwrite)
     study = load_study(
         data, labels=labels, patients=patients, masks=masks, candidates=candidates, lesions=lesions
     )

@@ -18,7 +18,7 @@ from medfeat.models.storing import read_model
 from medfeat.pipeline.workers import Scheduler, job_count
 from medfeat.progress import stage
 from medfeat.study.cases import Study, by_message
-from medfeat.writers.atomic import needing_room, reserve
+from medfeat.writers.atomic import guard_output, needing_room
 from medfeat.writers.working import working_folder
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def predict(
     """
     model = model if isinstance(model, Model) else read_model(Path(model))
     job_count(jobs)
-    refuse_taken = reserve(output, overwrite, marker=outputs.MARKER)
+    refuse_taken = guard_output(output, overwrite, marker=outputs.MARKER)
     study = new_cases(data, model.at, masks, candidates, lesions)
     notes, folder, work = [*model.cautions, *study.notes], None, None
     with ExitStack() as stack:

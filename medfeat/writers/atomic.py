@@ -16,7 +16,7 @@ _UNFINISHED = ".unfinished"
 """Lists our files in a folder while they are moved in, should that be cut short."""
 
 
-def reserve(
+def guard_output(
     output: str | os.PathLike[str] | None, overwrite: bool, *, marker: str | None = None
 ) -> Callable[[], None]:
     """`check_free` now, and a function to repeat it with when the work is done.
