@@ -3,9 +3,6 @@
 import csv
 import itertools
 import os
-import resource
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +14,7 @@ from threadpoolctl import threadpool_limits
 import medfeat
 from medfeat.simulation.recordings import write_recordings
 from medfeat.simulation.scans import write_scans
+from tests.benchmarks.processes import command
 
 FRAMES = int(os.environ.get("MEDFEAT_STREAM_FRAMES", 100_000))
 WARM_UP = 1000
@@ -80,21 +78,17 @@ def test_a_600_slice_scan_takes_under_90_seconds(tmp_path):
     write_scans(tmp_path / "new", patients=1, seed=9, shape=(512, 512, 600), spacing=(0.8, 0.8, 1))
 
     def predict(scan, output):
-        words = [sys.executable, "-m", "medfeat", "predict", tmp_path / "m", scan, "-o", output]
-        subprocess.run([*words, "--jobs", "2"], check=True, capture_output=True)
+        return command("predict", tmp_path / "m", scan, "-o", output, "--jobs", "2")
 
     predict(tmp_path / "train" / "scan-01" / "ct", tmp_path / "compiled")
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    predict(tmp_path / "new" / "scan-01" / "ct", tmp_path / "out")
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    processor = sum(after[:2]) - sum(before[:2])
+    wall, processor, memory = predict(tmp_path / "new" / "scan-01" / "ct", tmp_path / "out")
     candidates, findings = (
         len(list(csv.DictReader((tmp_path / "out" / name).read_text().splitlines())))
         for name in ("predictions.csv", "findings.csv")
     )
     print(
         f"\n512 x 512 x 600, {candidates} candidates, {findings} findings: {wall:.0f} s "
-        f"({processor:.0f} s of processor time), {after.ru_maxrss / 1e6:.1f} GB"
+        f"({processor:.0f} s of processor time), {memory / 1e9:.1f} GB"
     )
     assert candidates == 300
     assert wall < 90

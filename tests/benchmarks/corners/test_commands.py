@@ -136,11 +136,8 @@ def test_one_job_takes_one_core(tmp_path_factory, tmp_path, preset):
         manifest = write_scans(tmp_path, patients=4)
     code = f"import medfeat; medfeat.evaluate({preset!r}, {str(manifest)!r}, jobs=1, cache=False)"
     spent = cost(sys.executable, "-c", code)
-    # The threads of NumPy's and SciPy's BLAS spin for a moment when they are imported.
-    idle = cost(sys.executable, "-c", "import numpy, scipy.linalg; sum(range(2 * 10**7))")
-    busy = (spent.cpu - (idle.cpu - idle.wall)) / spent.wall
-    print(f"\n{preset} with one job keeps {busy:.2f} cores busy")
-    assert busy < 1.1
+    print(f"\n{preset} with one job keeps {spent.cpu / spent.wall:.2f} cores busy")
+    assert spent.cpu < 1.1 * spent.wall
 
 
 @pytest.mark.parametrize("name", fixture_models.PIPELINES)
